@@ -1,0 +1,1 @@
+"""Dense video captioning. Importing the package registers the pipeline task and the Auto classes."""

@@ -1,0 +1,1 @@
+"""The `densecap` command: one module a subcommand."""
