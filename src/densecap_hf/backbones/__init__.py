@@ -1,0 +1,1 @@
+"""The encoders that turn a segment's picture, motion and sound into a vector."""

@@ -1,0 +1,46 @@
+"""Any image encoder of transformers as the image backbone."""
+
+import inspect
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from transformers import MODEL_MAPPING, AutoConfig, AutoImageProcessor, CLIPVisionModelWithProjection
+
+from densecap_hf.backbones.loading import load_weights, loading, no_weights
+from densecap_hf.media.sampling import Sample
+
+
+class ImageEncoder:
+    """Embeds the picture at a segment's middle. Of an image and text model, only the vision tower is loaded."""
+
+    batch_size = 8
+
+    def __init__(self, name: str, device: torch.device) -> None:
+        with loading("image", name):
+            whole = AutoConfig.from_pretrained(name, trust_remote_code=False)
+            config = getattr(whole, "vision_config", whole)
+            if type(config) not in MODEL_MAPPING:
+                raise no_weights("image", name, f"a {config.model_type} model is not an image encoder")
+            model_class = MODEL_MAPPING[type(config)]
+            if whole.model_type == "clip":
+                model_class, config.projection_dim = CLIPVisionModelWithProjection, whole.projection_dim
+            # A classifier's checkpoint, such as ViT's, has no weights for the optional pooling layer.
+            optional = "add_pooling_layer" in inspect.signature(model_class.__init__).parameters
+            options = (
+                {"add_pooling_layer": False} if optional and config.model_type in ("vit", "deit") else {}
+            )
+            self.processor = AutoImageProcessor.from_pretrained(name, backend="pil", trust_remote_code=False)
+            self.model = load_weights(model_class, "image", name, config=config, **options).to(device)
+        self.device = device
+
+    def prepare(self, sample: Sample) -> NDArray[np.float32]:
+        """`(3, height, width)`, by the encoder's own preprocessing."""
+        return self.processor(sample.picture, return_tensors="np")["pixel_values"][0]
+
+    def __call__(self, pixels: torch.Tensor) -> torch.Tensor:
+        output = self.model(pixel_values=pixels)
+        for name in ("image_embeds", "pooler_output"):
+            if output.get(name) is not None:
+                return output[name].flatten(1)
+        return output.last_hidden_state[:, 0]

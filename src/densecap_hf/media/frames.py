@@ -1,0 +1,116 @@
+"""The frames that a player shows at given times, with as little decoding as the file allows."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import av
+import numpy as np
+from av.container import InputContainer
+from numpy.typing import NDArray
+
+from densecap_hf.media.container import VideoFile
+from densecap_hf.media.timeline import Timeline, picture_packets
+
+# Up to this many pixels a second, decoding every frame costs little and places every cut exactly.
+_CHEAP_PIXEL_RATE = 4e6
+_MIN_KEYFRAME_SPACING = 0.25
+# These state each packet's display time; in others only the decoder knows the order.
+_TIMED_FORMATS = ("mov", "matroska", "mpegts", "flv")
+_CODECS_WITH_UNREFERENCED_FRAMES = {"h264", "hevc"}
+# Matroska rounds times to a millisecond.
+_TIME_TOLERANCE = 1e-3
+
+Watcher = Callable[[float, av.VideoFrame], None]
+
+
+def frames_at(
+    file: VideoFile, timeline: Timeline, times: NDArray[np.float64], watch: Watcher | None = None
+) -> Iterator[av.VideoFrame]:
+    """One frame for each of the rising `times`; the same object where a frame stays on screen.
+
+    `watch` sees every frame that is decoded on the way, and those at which the scene may change.
+    """
+    order = np.flatnonzero(timeline.shown)
+    order = order[np.argsort(timeline.times[order], kind="stable")]
+    starts = timeline.times[order]
+    ranks = np.full(len(timeline.times), -1)
+    ranks[order] = np.arange(len(order))
+    wanted_ranks = (np.searchsorted(starts, times + _TIME_TOLERANCE, side="right") - 1).clip(0)
+    wanted = np.isin(ranks, wanted_ranks)
+    done, frame, reached = 0, None, 0.0
+    with file.open() as (container, stream):
+        pixel_rate = stream.codec_context.width * stream.codec_context.height * len(order) / timeline.duration
+        skipping = container.format.name.startswith(_TIMED_FORMATS) and not (
+            watch and pixel_rate <= _CHEAP_PIXEL_RATE
+        )
+        fed = _packets_to_feed(timeline, wanted, watch is not None) if skipping else np.ones_like(wanted)
+        try:
+            for frame in _decode(container, stream, ranks, fed, wanted if skipping else fed):
+                if frame.is_corrupt or frame.decode_error_flags:
+                    raise av.InvalidDataError(0, "damaged frame")
+                rank = max(frame.pts or 0, 0)
+                reached = starts[rank]
+                if watch:
+                    watch(reached, frame)
+                while done < len(times) and wanted_ranks[done] <= rank:
+                    done += 1
+                    yield frame
+        except av.FFmpegError:
+            raise file.error(
+                f"truncated or damaged: only {reached:.1f} s of {timeline.duration:.1f} s could be read"
+            ) from None
+    if frame is None:
+        raise file.error("truncated or damaged: no frame could be read")
+    for _ in times[done:]:
+        yield frame
+
+
+def _packets_to_feed(timeline: Timeline, wanted: NDArray[np.bool_], watching: bool) -> NDArray[np.bool_]:
+    """From each keyframe, the packets up to the last one that is needed before the next keyframe."""
+    fed = np.zeros_like(wanted)
+    bounds = np.unique([0, *np.flatnonzero(timeline.keyframes), len(wanted)])
+    watched = -np.inf
+    previous = 0
+    for start, end in pairwise(bounds):
+        needed = wanted[start:end].copy()
+        if watching and timeline.times[start] >= watched + _MIN_KEYFRAME_SPACING:
+            needed[0], watched = True, timeline.times[start]
+        if watching and end - start > 1:
+            # A cut without a keyframe is a packet that stands out and weighs nearly as much as one.
+            sizes = timeline.sizes[start + 1 : end]
+            keyframe = timeline.sizes[end if end < len(wanted) else start]
+            needed[1:] |= sizes > max(keyframe / 2, 3 * np.median(sizes))
+        if needed.any():
+            fed[start : start + np.flatnonzero(needed)[-1] + 1] = True
+        # In an open group of pictures, those shown before the keyframe are built on the previous group.
+        if (needed & (timeline.times[start:end] < timeline.times[start])).any():
+            fed[previous:start] = True
+        previous = start
+    return fed
+
+
+def _decode(
+    container: InputContainer,
+    stream: av.VideoStream,
+    ranks: NDArray[np.int64],
+    fed: NDArray[np.bool_],
+    wanted: NDArray[np.bool_],
+) -> Iterator[av.VideoFrame]:
+    """Frames in display order, each with its place in that order as its `pts`."""
+    codec = stream.codec_context
+    codec.thread_type = "AUTO"
+    can_drop = codec.name in _CODECS_WITH_UNREFERENCED_FRAMES
+    running = False
+    last = np.flatnonzero(fed)[-1]
+    for index, packet in zip(range(last + 1), picture_packets(container, stream), strict=False):
+        if fed[index]:
+            if can_drop:
+                codec.skip_frame = "DEFAULT" if wanted[index] else "NONREF"
+            packet.pts, packet.dts = int(ranks[index]), None
+            yield from codec.decode(packet)
+            running = True
+        elif running:
+            yield from codec.decode(None)
+            codec.flush_buffers()
+            running = False
+    yield from codec.decode(None)

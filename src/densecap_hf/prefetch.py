@@ -1,0 +1,42 @@
+"""Running a generator in a thread, a bounded way ahead of its reader."""
+
+import queue
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+
+
+class Prefetch(Generic[Item]):
+    """Starts at once. Whatever the generator raises, the reader gets in its turn."""
+
+    def __init__(self, items: Generator[Item, None, None], ahead: int) -> None:
+        self._queue: queue.Queue[list[Item] | BaseException] = queue.Queue(ahead)
+        self._closed = False
+        threading.Thread(target=self._fill, args=(items,), name="densecap-decoder", daemon=True).start()
+
+    def _fill(self, items: Generator[Item, None, None]) -> None:
+        try:
+            with closing(items):
+                for item in items:
+                    self._queue.put([item])
+                    if self._closed:
+                        return
+            self._queue.put([])
+        except BaseException as error:
+            self._queue.put(error)
+
+    def __iter__(self) -> Iterator[Item]:
+        while entry := self._queue.get():
+            if isinstance(entry, BaseException):
+                raise entry
+            yield entry[0]
+
+    def close(self) -> None:
+        """Make the thread stop after the item it is working on."""
+        self._closed = True
+        with suppress(queue.Empty):
+            while True:
+                self._queue.get_nowait()
