@@ -8,7 +8,9 @@ import datasets
 from datasets.exceptions import DatasetsError
 
 from densecap_hf.errors import InputError
-from training.data.records import Video, find_columns, gather
+from training.data.records import WHOLE_CLIP, Video, find_columns, gather
+
+_TIMES = {"start", "end", "timestamps"}
 
 
 def read_dataset(
@@ -43,5 +45,7 @@ def _videos(rows: datasets.Dataset, source: str, renamed: Mapping[str, str]) -> 
         # Of an embedded video only the name is read: its bytes stay on disk.
         embedded = isinstance(rows.features[name], datasets.Video)
         values[column] = (table.flatten()[f"{name}.path"] if embedded else table[name]).to_pylist()
+    if isinstance(rows.features[columns["caption"]], datasets.List) and not values.keys() & _TIMES:
+        values["timestamps"] = [WHOLE_CLIP] * len(rows)
     records = (dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True))
     return gather(((f"row {number}", record) for number, record in enumerate(records, 1)), source)

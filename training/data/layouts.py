@@ -13,7 +13,7 @@ from typing import Any
 
 from densecap_hf.annotations import MAX_FILE_BYTES, parse_annotations, read_json
 from densecap_hf.errors import InputError
-from training.data.records import Record, Video, find_columns, gather, plain
+from training.data.records import WHOLE_CLIP, Record, Video, find_columns, gather, plain
 
 HEADER_ROWS = 20
 """How far down a table its header may stand, below titles and notes."""
@@ -73,7 +73,7 @@ def _json_records(path: str, renamed: Mapping[str, str]) -> Iterator[Record]:
         yield from _youcook_records(path, content["database"])
     elif isinstance(content, dict) and all(isinstance(entry, list | str) for entry in content.values()):
         for video_id, captions in content.items():
-            yield f"video {video_id!r}", {"video": video_id, "caption": captions}
+            yield f"video {video_id!r}", {"video": video_id, "caption": captions, "timestamps": WHOLE_CLIP}
     else:
         for video_id, video in parse_annotations(content, path).items():
             events = {"timestamps": video.spans, "caption": video.sentences}
@@ -90,7 +90,7 @@ def _youcook_records(path: str, database: dict[str, Any]) -> Iterator[Record]:
         yield place, {**video, "timestamps": [], "caption": []}
         for number, written in enumerate(events, 1):
             event_place, event = _record(path, f"{place}: annotation {number}", written, {})
-            yield event_place, {"timestamps": None, **video, **event}
+            yield event_place, {**video, **event}
 
 
 def _line_records(path: str, renamed: Mapping[str, str]) -> Iterator[Record]:
@@ -142,10 +142,11 @@ def _table_records(path: str, renamed: Mapping[str, str]) -> Iterator[Record]:
 
 
 def _find_header(path: str, text: str, renamed: Mapping[str, str]) -> tuple[str, int]:
-    """The delimiter, and the index of the first line that it splits into a video and a caption column."""
+    """The delimiter, and the index of the first line that it splits into the names of columns."""
     for index, line in enumerate(islice(io.StringIO(text), HEADER_ROWS)):
         for delimiter in ",;\t|":
-            if {"video", "caption"} <= find_columns(line.split(delimiter), renamed).keys():
+            columns = find_columns(line.split(delimiter), renamed).keys()
+            if {"video", "caption"} <= columns and columns & {"start", "end"}:
                 return delimiter, index
     raise InputError(
         f'{path}: no header with video, start, end and caption; name other columns with "columns"'

@@ -11,6 +11,7 @@ from typing import Any
 from densecap_hf.annotations import MAX_SPANS, parse_time, span_fault, video_key
 from densecap_hf.errors import InputError
 from densecap_hf.events import Span
+from densecap_hf.media import VIDEO_SUFFIXES
 
 WHOLE_CLIP = (0.0, math.inf)
 
@@ -26,7 +27,6 @@ COLUMNS = {
     "split": ("split", "subset"),
 }
 _SPLITS = {"train": "train", "val": "validation", "dev": "validation", "test": "test"}
-_VIDEO_FILE = re.compile(r".*\.(mp4|m4v|mov|mkv|webm|avi|mpe?g|m2?ts|ts|flv|wmv|ogv|3gp|gif)", re.IGNORECASE)
 
 Record = tuple[str, Mapping[str, Any]]
 """Where in its file a record stands, and its values by the keys of `COLUMNS`."""
@@ -89,7 +89,8 @@ def gather(records: Iterable[Record], source: object) -> list[Video]:
 
 def to_video_id(name: str) -> str:
     """An id as it stands, or the stem of a video file's path, which may have either kind of slash."""
-    return PureWindowsPath(name).stem if _VIDEO_FILE.fullmatch(name) else name
+    path = PureWindowsPath(name)
+    return path.stem if path.suffix.lower() in VIDEO_SUFFIXES else name
 
 
 def _name(record: Mapping[str, Any]) -> str:
@@ -130,11 +131,10 @@ def _events(record: Mapping[str, Any]) -> list[tuple[Span, Any]]:
     if "caption" not in record:
         raise InputError("there is no caption")
     captions = record["caption"]
-    if "start" in record or "end" in record:
+    if ("start" in record and "end" in record) or "timestamps" not in record:
         return [((_time(record, "start"), _time(record, "end")), captions)]
-    if "timestamps" not in record:
+    if (spans := record["timestamps"]) is WHOLE_CLIP:
         return [(WHOLE_CLIP, captions)]
-    spans = record["timestamps"]
     if isinstance(captions, str):
         return [(_span(spans), captions)]
     if not isinstance(spans, list) or not isinstance(captions, list) or len(spans) != len(captions):
