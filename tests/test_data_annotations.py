@@ -4,6 +4,7 @@ import os
 
 import datasets
 import pytest
+from local_hub import REPO, ROUTES, Handler, Repo, local_hub
 
 from densecap_hf.errors import InputError
 from training.data.annotations import AnnotationSource, load_annotations
@@ -65,7 +66,7 @@ LAYOUTS = {
     "videos.jsonl": "\n".join(json.dumps({"video_id": key, **entry}) for key, entry in ACTIVITYNET.items()),
     "plain.csv": CSV,
     "excel.CSV": "\ufeffsep=;\r\nMy videos;;;\r\n\r\nVideo ID;Start (s);End (s);CAPTION;\r\n"
-    "clips\\v_b.mp4;0;4,5;A chef says “hi”, twice.;\r\n;;;;\r\n"
+    "clips\\v_b.mp4;0;4,500;A chef says “hi”, twice.;\r\n;;;;\r\n"
     "clips\\v_b.mp4; 0:04.5 ;1:02,5; He cooks. \r\n007;1;2;NA\r\n",
     "reordered.tsv": "caption\tduration\tend\tstart\tvideo\n"
     + "".join(f"{c}\t{e - s}\t{e}\t{s}\t{v}\n" for v, s, e, c in EVENTS),
@@ -201,6 +202,29 @@ def test_a_datasets_folder_is_read_afresh_after_a_change(tmp_path):
         load(dataset=str(tmp_path), validation="dev")
 
 
+def test_a_dataset_on_the_hub_by_id_and_revision(tmp_path, monkeypatch):
+    monkeypatch.setitem(ROUTES, rf"/(datasets)/{REPO}/resolve/([^/]+)/(.+)", Handler.resolve)
+    commits = {
+        "a" * 40: {"train.jsonl": LAYOUTS["videos.jsonl"].encode()},
+        "b" * 40: {"train.jsonl": json.dumps({"video": "clip.mp4", "caption": ["One.", "Two."]}).encode()},
+    }
+    with local_hub(tmp_path) as hub:
+        hub.repos["datasets", "someone/events"] = Repo(
+            False, None, {"v1": "a" * 40, "main": "b" * 40}, commits
+        )
+        settings = {"HF_ENDPOINT": hub.url, "HF_DATASETS_CACHE": tmp_path / "cache", "HF_HUB_OFFLINE": False}
+        # These two call other hosts than the Hub's.
+        settings |= {"HF_UPDATE_DOWNLOAD_COUNTS": False, "USE_PARQUET_EXPORT": False}
+        for name, value in settings.items():
+            monkeypatch.setattr(datasets.config, name, value)
+        assert events(load(dataset="someone/events", revision="v1")["train"]) == EXPECTED
+        assert events(load(dataset="someone/events")["train"]) == [
+            ("clip", [[0, math.inf]], [["One.", "Two."]])
+        ]
+        with pytest.raises(InputError, match=r"^someone/else: the data set can't be loaded"):
+            load(dataset="someone/else")
+
+
 def test_a_saved_dataset_with_embedded_videos(tmp_path):
     rows = [{**row, "video": {"path": f"{row['video']}.mp4", "bytes": b"0"}} for row in ROWS]
     dataset = datasets.Dataset.from_list(rows).cast_column("video", datasets.Video(decode=False))
@@ -210,7 +234,7 @@ def test_a_saved_dataset_with_embedded_videos(tmp_path):
 
 def test_activitynet_and_its_enlarged_split(shared, caplog):
     names = ["train", "val_1", "val_2", "activity_net.v1-3"]
-    train, first, second, classes = (str(shared / f"activitynet/{name}.json") for name in names)
+    train, first, second, classes = (str(shared / f"data/activitynet/{name}.json") for name in names)
     loaded = load(train, validation=first, validation_2=second, classes=classes, enlarged=True)
     assert (len(loaded["train"]), len(loaded["validation"])) == (14_009, 917)
     assert set(loaded["validation_2"]["video_id"]) <= set(loaded["validation"]["video_id"])
@@ -220,7 +244,7 @@ def test_activitynet_and_its_enlarged_split(shared, caplog):
 
 
 def test_youcook2(shared):
-    loaded = load(str(shared / "youcook2/youcookii_annotations_trainval.json"))
+    loaded = load(str(shared / "data/youcook2/youcookii_annotations_trainval.json"))
     assert loaded.num_rows == {"train": 1333, "validation": 457}
     assert loaded["train"].features["topic"].num_classes == 89
 

@@ -18,8 +18,8 @@ from training.data.records import WHOLE_CLIP, Record, Video, find_columns, gathe
 HEADER_ROWS = 20
 """How far down a table its header may stand, below titles and notes."""
 
-# With three digits after it, the comma may as well mark thousands.
-_DECIMAL_COMMA = re.compile(r"\s*-?(0,\d+|\d+,(\d\d?|\d{4,}))\s*")
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 def read_file(path: str, renamed: Mapping[str, str]) -> list[Video]:
@@ -132,13 +132,18 @@ def _table_records(path: str, renamed: Mapping[str, str]) -> Iterator[Record]:
             if any(map(str.strip, row)) and row != header:
                 cells = dict(zip(header, row, strict=False))
                 record = {column: cells.get(name, "") for column, name in columns.items()}
-                for column in ("start", "end", "duration"):
-                    if _DECIMAL_COMMA.fullmatch(record.get(column, "")):
-                        record[column] = record[column].replace(",", ".")
+                for column in record.keys() & {"start", "end", "duration"}:
+                    record[column] = _with_point(record[column].strip(), delimiter)
                 yield f"line {line}", record
             line = header_line + rows.line_num + 1
     except csv.Error as error:
         raise InputError(f"{path}: line {line}: {error}") from error
+
+
+def _with_point(cell: str, delimiter: str) -> str:
+    """`1,234` is ambiguous, except between the semicolons that spreadsheets use with decimal commas."""
+    decimal = _DECIMAL_COMMA.fullmatch(cell) and (delimiter == ";" or not _THOUSANDS.fullmatch(cell))
+    return cell.replace(",", ".") if decimal else cell
 
 
 def _find_header(path: str, text: str, renamed: Mapping[str, str]) -> tuple[str, int]:

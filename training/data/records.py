@@ -135,7 +135,7 @@ def _events(record: Mapping[str, Any]) -> list[tuple[Span, Any]]:
         return [((_time(record, "start"), _time(record, "end")), captions)]
     if (spans := record["timestamps"]) is WHOLE_CLIP:
         return [(WHOLE_CLIP, captions)]
-    if isinstance(captions, str):
+    if isinstance(captions, str | None):
         return [(_span(spans), captions)]
     if not isinstance(spans, list) or not isinstance(captions, list) or len(spans) != len(captions):
         raise InputError(f"expected one timestamp a sentence, found {brief(spans)} and {brief(captions)}")
