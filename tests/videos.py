@@ -102,7 +102,9 @@ def tiny_backbones(folder):
     import torch
     from transformers import SiglipImageProcessorPil, SiglipVisionConfig, SiglipVisionModel
 
-    folders = {kind: Path(folder, kind) for kind in ("image",)}
+    from densecap_hf.backbones import I3DConfig, I3DModel, VGGishConfig, VGGishModel
+
+    folders = {kind: Path(folder, kind) for kind in ("image", "motion", "audio")}
     with torch.random.fork_rng():
         torch.manual_seed(0)
         sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
@@ -110,4 +112,11 @@ def tiny_backbones(folder):
             folders["image"]
         )
         SiglipImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(folders["image"])
+        motion = I3DModel(I3DConfig(width=1 / 32, num_frames=8, resize_size=36, crop_size=32, num_classes=4))
+        audio = VGGishModel(VGGishConfig(channels=2, hidden_size=32, embedding_size=16))
+        for kind, model in (("motion", motion), ("audio", audio)):
+            for weight in model.parameters():
+                if weight.dim() > 1:  # With the default spread, no trace of the input reaches the output.
+                    torch.nn.init.kaiming_normal_(weight)
+            model.save_pretrained(folders[kind])
     return {kind: str(path) for kind, path in folders.items()}

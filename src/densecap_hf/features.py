@@ -1,52 +1,65 @@
 """From videos to segment features: threads decode, a little ahead of the backbones."""
 
+import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
 
+from densecap_hf.backbones.audio import AudioEncoder
+from densecap_hf.backbones.encoder import Encoder
 from densecap_hf.backbones.image import ImageEncoder
 from densecap_hf.backbones.loading import no_weights
+from densecap_hf.backbones.motion import MotionEncoder
 from densecap_hf.errors import CheckpointError, VideoError
 from densecap_hf.media import Source
 from densecap_hf.media.container import video_file
-from densecap_hf.media.cuts import is_blank, looks_the_same, signature
+from densecap_hf.media.cuts import is_blank, look_the_same, signature
 from densecap_hf.media.sampling import Needs, Sample, SegmentReader
 from densecap_hf.prefetch import Prefetch
 from densecap_hf.segments import Backbone, FeatureSettings, VideoFeatures
 
 Progress = Callable[[float, float | None], None]
-"""Called with the seconds of the current video that are done, and its length."""
+"""Called in the caller's thread with the seconds of the current video that are done, and its length."""
 
-_ENCODERS = {"image": ImageEncoder}
+_ENCODERS: dict[str, Callable[[str, torch.device], Encoder]] = {
+    "image": ImageEncoder,
+    "motion": MotionEncoder,
+    "audio": AudioEncoder,
+}
+# A still scene fills no batch, but it should move the progress bar.
+_MAX_BATCH_SEGMENTS = 64
 
 
 def describe_backbone(kind: Literal["image", "motion", "audio"], name: str | None) -> Backbone:
-    """Load a backbone to see that it has weights, and to find the size of its output."""
+    """Load a backbone, to see that it has weights and to find the size of its output."""
     encoder = _load(kind, name, torch.device("cpu"))
-    inputs = encoder.prepare(Sample(Image.new("RGB", (64, 64)), [], None))
-    return Backbone(kind, name, encoder(torch.from_numpy(inputs[None])).shape[1])
+    black = Image.new("RGB", (64, 64))
+    sample = Sample(black, [black], np.zeros(0, dtype=np.float32))
+    return Backbone(kind, name, encoder.embed([encoder.prepare(sample)]).shape[1])
 
 
-def _load(kind: str, name: str | None, device: torch.device) -> ImageEncoder:
-    if name is None:
-        raise no_weights(kind, name, "the features were imported")
-    return _ENCODERS[kind](name, device)
+def _load(kind: str, name: str | None, device: torch.device) -> Encoder:
+    if not name:
+        raise no_weights(kind, name, "none is named, as when features are imported")
+    return _ENCODERS[kind](os.fspath(name), device)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Batch:
+    """A run of segments. For each encoder: its new inputs, and which segments brought one."""
+
     reader: SegmentReader
-    inputs: list[NDArray[np.float32]]
-    rows: list[int]
-    blank: list[bool]
+    inputs: list[list[NDArray[Any]]]
+    changed: list[list[bool]]
+    blank: list[bool] = field(default_factory=list)
 
 
 class FeatureExtractor:
@@ -55,10 +68,17 @@ class FeatureExtractor:
     def __init__(self, settings: FeatureSettings, device: str | torch.device = "cpu") -> None:
         self.settings = settings
         self.device = torch.device(device)
+        self._encoders: list[Encoder] = []
+        self._loading = threading.Lock()
 
-    @cached_property
-    def encoders(self) -> list[ImageEncoder]:
-        return [_load(backbone.kind, backbone.name, self.device) for backbone in self.settings.backbones]
+    @property
+    def encoders(self) -> list[Encoder]:
+        with self._loading:
+            if not self._encoders:
+                self._encoders = [
+                    _load(each.kind, each.name, self.device) for each in self.settings.backbones
+                ]
+        return self._encoders
 
     def extract(self, source: Source, progress: Progress | None = None) -> VideoFeatures:
         (result,) = self.stream([source], progress)
@@ -69,14 +89,17 @@ class FeatureExtractor:
     def stream(
         self, sources: Iterable[Source], progress: Progress | None = None
     ) -> Iterator[VideoFeatures | VideoError]:
-        """Each video's features or its error, in order. The next video is decoded meanwhile."""
+        """Each video's features or its error, in order. The next videos are decoded meanwhile.
+
+        A batch never mixes videos, so a video's features don't depend on its neighbours.
+        """
         sources = iter(sources)
+        open_videos = 2 if self.device.type == "cpu" else 4
         readers: deque[Prefetch[_Batch]] = deque()
         try:
             while True:
-                for source in islice(sources, 2 - len(readers)):
-                    self.encoders  # noqa: B018
-                    readers.append(Prefetch(self._batches(source), ahead=2))
+                for source in islice(sources, open_videos - len(readers)):
+                    readers.append(Prefetch(self._batches(source, self.encoders), ahead=2))
                 if not readers:
                     return
                 result: VideoFeatures | VideoError
@@ -84,44 +107,63 @@ class FeatureExtractor:
                     result = self._embed(readers[0], progress)
                 except VideoError as error:
                     result = error
-                readers.popleft()
+                readers.popleft().close()
                 yield result
         finally:
             for reader in readers:
                 reader.close()
 
-    def _batches(self, source: Source) -> Generator[_Batch, None, None]:
-        (encoder,) = self.encoders
+    def _batches(self, source: Source, encoders: list[Encoder]) -> Generator[_Batch, None, None]:
+        needs = Needs(**{name: value for encoder in encoders for name, value in encoder.needs.items()})
+        embedded: list[NDArray[Any]] = [np.zeros(()) for _ in encoders]
         with video_file(source) as file:
             reader = SegmentReader(file, self.settings.segment_seconds)
-            batch, previous, row = _Batch(reader, [], [], []), None, -1
-            for sample in reader.samples(Needs()):
-                blocks = signature(sample.picture)
-                if previous is None or not looks_the_same(blocks, previous):
-                    batch.inputs.append(encoder.prepare(sample))
-                    previous, row = blocks, row + 1
-                batch.rows.append(row)
-                batch.blank.append(is_blank(blocks))
-                if len(batch.inputs) == encoder.batch_size:
+            batch = None
+            for sample in reader.samples(needs):
+                batch = batch or _Batch(reader, [[] for _ in encoders], [[] for _ in encoders])
+                batch.blank.append(is_blank(signature(sample.picture)))
+                full = len(batch.blank) == _MAX_BATCH_SEGMENTS
+                for index, encoder in enumerate(encoders):
+                    fingerprint = encoder.fingerprint(sample)
+                    batch.changed[index].append(not look_the_same(fingerprint, embedded[index]))
+                    if batch.changed[index][-1]:
+                        embedded[index] = fingerprint
+                        batch.inputs[index].append(encoder.prepare(sample))
+                        full |= len(batch.inputs[index]) == encoder.batch_size
+                if full:
                     yield batch
-                    batch = _Batch(reader, [], [], [])
-            yield batch
+                    batch = None
+            if batch:
+                yield batch
 
     @torch.inference_mode()
     def _embed(self, batches: Iterable[_Batch], progress: Progress | None) -> VideoFeatures:
-        (encoder,) = self.encoders
-        vectors, rows, blank = [], [], []
+        done = 0
         for batch in batches:
-            reader = batch.reader
-            if batch.inputs:
-                vectors.append(
-                    encoder(torch.from_numpy(np.stack(batch.inputs)).to(self.device)).cpu().numpy()
-                )
-            rows += batch.rows
-            blank += batch.blank
+            reader, rows = batch.reader, slice(done, done + len(batch.blank))
+            if done == 0:
+                features = np.zeros((len(reader.spans), self.settings.dim), dtype=np.float32)
+                blank = np.zeros(len(reader.spans), dtype=bool)
+                if progress:
+                    progress(0.0, reader.duration)
+            # Until a modality changes it keeps the vector that it had.
+            before = np.split(features[done - 1], np.cumsum([each.dim for each in self.settings.backbones]))
+            columns = [
+                np.vstack([before[index], self._vectors(index, inputs)])[np.cumsum(batch.changed[index])]
+                for index, inputs in enumerate(batch.inputs)
+            ]
+            features[rows], blank[rows], done = np.hstack(columns), batch.blank, rows.stop
             if progress:
-                progress(reader.duration * len(rows) / len(reader.spans), reader.duration)
-        features = np.concatenate(vectors)[rows]
-        if features.shape[1] != self.settings.dim:
-            raise CheckpointError(f"the backbones give {features.shape[1]} features, not {self.settings.dim}")
-        return VideoFeatures(features, reader.duration, reader.edges(), np.array(blank))
+                progress(reader.duration * done / len(features), reader.duration)
+        return VideoFeatures(features, reader.duration, reader.edges(), blank)
+
+    def _vectors(self, index: int, inputs: list[NDArray[Any]]) -> NDArray[np.float32]:
+        backbone = self.settings.backbones[index]
+        if not inputs:
+            return np.zeros((0, backbone.dim), dtype=np.float32)
+        vectors = self.encoders[index].embed(inputs).float().cpu().numpy()
+        if vectors.shape[1] != backbone.dim:
+            raise CheckpointError(
+                f"{backbone.name}: gives {vectors.shape[1]} features where {backbone.dim} are expected"
+            )
+        return vectors

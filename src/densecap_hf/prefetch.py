@@ -15,7 +15,10 @@ class Prefetch(Generic[Item]):
     def __init__(self, items: Generator[Item, None, None], ahead: int) -> None:
         self._queue: queue.Queue[list[Item] | BaseException] = queue.Queue(ahead)
         self._closed = False
-        threading.Thread(target=self._fill, args=(items,), name="densecap-decoder", daemon=True).start()
+        self._thread = threading.Thread(
+            target=self._fill, args=(items,), name="densecap-decoder", daemon=True
+        )
+        self._thread.start()
 
     def _fill(self, items: Generator[Item, None, None]) -> None:
         try:
@@ -40,3 +43,5 @@ class Prefetch(Generic[Item]):
         with suppress(queue.Empty):
             while True:
                 self._queue.get_nowait()
+        # An interrupt must not wait for a slow download.
+        self._thread.join(timeout=2)

@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 from transformers import MODEL_MAPPING, AutoConfig, AutoImageProcessor, CLIPVisionModelWithProjection
 
 from densecap_hf.backbones.loading import load_weights, loading, no_weights
+from densecap_hf.media.cuts import signature
 from densecap_hf.media.sampling import Sample
 
 
 class ImageEncoder:
-    """Embeds the picture at a segment's middle. Of an image and text model, only the vision tower is loaded."""
-
-    batch_size = 8
+    """Embeds a segment's middle picture. Of an image and text model, only the vision tower is loaded."""
 
     def __init__(self, name: str, device: torch.device) -> None:
         with loading("image", name):
@@ -32,13 +31,18 @@ class ImageEncoder:
             )
             self.processor = AutoImageProcessor.from_pretrained(name, backend="pil", trust_remote_code=False)
             self.model = load_weights(model_class, "image", name, config=config, **options).to(device)
-        self.device = device
+        self.needs: dict[str, int] = {}
+        self.batch_size = 4 if device.type == "cpu" else 32
+
+    def fingerprint(self, sample: Sample) -> NDArray[np.int16]:
+        return signature(sample.picture)
 
     def prepare(self, sample: Sample) -> NDArray[np.float32]:
         """`(3, height, width)`, by the encoder's own preprocessing."""
         return self.processor(sample.picture, return_tensors="np")["pixel_values"][0]
 
-    def __call__(self, pixels: torch.Tensor) -> torch.Tensor:
+    def embed(self, inputs: list[NDArray[np.float32]]) -> torch.Tensor:
+        pixels = torch.from_numpy(np.stack(inputs)).to(self.model.device, self.model.dtype)
         output = self.model(pixel_values=pixels)
         for name in ("image_embeds", "pooler_output"):
             if output.get(name) is not None:

@@ -1,6 +1,7 @@
 """Cheap looks at the picture: where it cuts, where it stands still and where it is blank."""
 
 from array import array
+from typing import Any
 
 import av
 import numpy as np
@@ -55,8 +56,8 @@ def signature(picture: Image.Image) -> NDArray[np.int16]:
     return np.asarray(picture.resize((32, 32), Image.Resampling.BOX), dtype=np.int16)
 
 
-def looks_the_same(first: NDArray[np.int16], second: NDArray[np.int16]) -> bool:
-    return bool(np.abs(first - second).max() <= _STILL_DIFFERENCE)
+def look_the_same(first: NDArray[Any], second: NDArray[Any]) -> bool:
+    return first.shape == second.shape and bool(np.abs(first - second).max(initial=0) <= _STILL_DIFFERENCE)
 
 
 def is_blank(blocks: NDArray[np.int16]) -> bool:

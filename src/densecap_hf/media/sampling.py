@@ -33,7 +33,7 @@ class Sample:
 
     picture: Image.Image
     clip: list[Image.Image]
-    sound: NDArray[np.float32] | None
+    sound: NDArray[np.float32]
 
 
 class SegmentReader:
@@ -55,9 +55,9 @@ class SegmentReader:
         frames = frames_at(self.file, self.timeline, times.ravel(), self._cuts.watch)
         paint = Painter(self.timeline.pixel_aspect, needs.picture_size)
         paint_clip = Painter(self.timeline.pixel_aspect, needs.clip_size)
-        sounds = (
-            sound_between(self.file, self.spans, needs.sample_rate) if needs.sample_rate else repeat(None)
-        )
+        sounds: Iterator[NDArray[np.float32]] = repeat(np.zeros(0, dtype=np.float32))
+        if needs.sample_rate:
+            sounds = sound_between(self.file, self.spans, needs.sample_rate)
         pictures = []
         for frame in frames:
             pictures.append(paint(frame) if len(pictures) == middle else paint_clip(frame))
