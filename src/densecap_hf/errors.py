@@ -1,5 +1,7 @@
 """The errors that a user can cause and mend. Each message is one line that names the input and the cause."""
 
+from collections.abc import Sequence
+
 
 class DenseCapError(Exception):
     """The command line and the demo show these without a traceback."""
@@ -19,3 +21,11 @@ class CheckpointError(DenseCapError, OSError):
 
 class ScorerError(DenseCapError, RuntimeError):
     """The METEOR or tokeniser process failed."""
+
+
+class BatchError(VideoError):
+    """Some of a list's videos failed. `results` has, for each video, its events or its error."""
+
+    def __init__(self, message: str, results: Sequence[object] = ()) -> None:
+        super().__init__(message)
+        self.results = list(results)

@@ -1,0 +1,136 @@
+"""Writing captions word by word: beam search for results, sampling for self-critical training."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from densecap_hf.tokenization import BOS, EOS, PAD, UNK
+
+
+class Decoder(Protocol):
+    """Some events' unfinished captions, an equal number for each."""
+
+    events: int
+    device: torch.device
+
+    def step(self, words: Tensor) -> Tensor:
+        """Add `(events, beams)` words; return the next word's probabilities, `(events, beams, vocab)`."""
+
+    def keep(self, events: Tensor, beams: Tensor) -> None:
+        """Go on with the `(kept,)` events alone, and of each with its `(kept, new_beams)` captions."""
+
+
+class Ensemble:
+    """A decoder whose word distribution is the mean of its members'."""
+
+    def __init__(self, members: Sequence[Decoder]) -> None:
+        self.members = members
+        self.events = members[0].events
+        self.device = members[0].device
+
+    def step(self, words: Tensor) -> Tensor:
+        return torch.stack([member.step(words) for member in self.members]).mean(dim=0)
+
+    def keep(self, events: Tensor, beams: Tensor) -> None:
+        for member in self.members:
+            member.keep(events, beams)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What a caption may be: 1 to `max_words` known words, with no word doubled and no pair said twice."""
+
+    max_words: int
+    never_first: tuple[int, ...] = ()
+    never_last: tuple[int, ...] = ()
+
+    def forbidden(self, history: Tensor, vocab_size: int) -> Tensor:
+        """The words that can't follow `(events, beams, length)` captions, which open with BOS."""
+        written, last = history.shape[-1] - 1, history[..., -1:]
+        shape = (*history.shape[:-1], vocab_size)
+        mask = torch.full(shape, written == self.max_words, device=history.device)
+        mask[..., [PAD, BOS, UNK]] = True
+        mask.scatter_(-1, last, True)
+        mask.scatter_(-1, history[..., 1:].masked_fill(history[..., :-1] != last, PAD), True)
+        if written == 0:
+            mask[..., list(self.never_first)] = True
+        if written == self.max_words - 1:
+            mask[..., list(self.never_last)] = True
+        mask[..., EOS] = torch.isin(last[..., 0], last.new_tensor([BOS, *self.never_last]))
+        return mask
+
+
+@dataclass(frozen=True)
+class Caption:
+    """`log_probability` counts the end marker, which `words` leaves out."""
+
+    words: list[int]
+    log_probability: float
+
+    @property
+    def score(self) -> float:
+        """s_c: the probability of a typical word, which unlike the product doesn't shrink with length."""
+        return math.exp(self.log_probability / (len(self.words) + 1))
+
+
+def beam_search(decoder: Decoder, rules: Rules, width: int) -> list[Caption]:
+    """Each event's most probable caption."""
+    best = [Caption([], -torch.inf)] * decoder.events
+    active = torch.arange(decoder.events, device=decoder.device)
+    history = active.new_full((len(active), 1, 1), BOS)
+    scores = torch.zeros(len(active), 1, device=decoder.device)
+    best_scores = scores[:, 0] - torch.inf
+    for _ in range(rules.max_words + 1):
+        totals = scores[..., None] + decoder.step(history[..., -1]).clamp(min=1e-30).log()
+        vocab_size = totals.shape[-1]
+        totals.masked_fill_(rules.forbidden(history, vocab_size), -torch.inf)
+
+        ended, beam = totals[..., EOS].max(dim=1)
+        for row in (ended > best_scores).nonzero()[:, 0].tolist():
+            best[active[row]] = Caption(history[row, beam[row], 1:].tolist(), float(ended[row]))
+        best_scores = best_scores.maximum(ended)
+
+        totals[..., EOS] = -torch.inf
+        scores, choice = totals.flatten(1).topk(min(width, totals[0].numel()))
+        # A further word can only lower a score, so an event is done when its finished caption leads.
+        rows = (scores[:, 0] > best_scores).nonzero()[:, 0]
+        if not len(rows):
+            break
+        active, scores, best_scores, choice = active[rows], scores[rows], best_scores[rows], choice[rows]
+        parents = choice // vocab_size
+        history = torch.cat([history[rows[:, None], parents], choice[..., None] % vocab_size], dim=-1)
+        decoder.keep(rows, parents)
+    return best
+
+
+def greedy_and_samples(decoder: Decoder, rules: Rules, draws: Tensor) -> Tensor:
+    """Each event's greedy caption and then its samples, as `(events, 1 + samples, max_words + 1)` padded words.
+
+    Args:
+        draws: `(events, samples, max_words + 1)` numbers in [0, 1), one for each word. With the randomness
+            given, an event's samples don't depend on what else is in its batch.
+    """
+    events, samples, steps = draws.shape
+    captions = torch.full((events, 1 + samples, 1 + steps), PAD, device=decoder.device)
+    captions[..., 0] = BOS
+    active = torch.arange(events, device=decoder.device)
+    beams = torch.arange(1 + samples, device=decoder.device)
+    for step in range(steps):
+        history = captions[active, :, : step + 1]
+        weights = decoder.step(history[..., -1]).clamp(min=1e-30)
+        weights.masked_fill_(rules.forbidden(history, weights.shape[-1]), 0)
+        cumulative = weights[:, 1:].cumsum(dim=-1)
+        drawn = torch.searchsorted(cumulative, (1 - draws[active, :, step, None]) * cumulative[..., -1:])
+        words = torch.cat([weights[:, :1].argmax(dim=-1), drawn[..., 0]], dim=1)
+        words.masked_fill_((history == EOS).any(dim=-1), PAD)
+        captions[active, :, step + 1] = words
+        rows = ((words != PAD) & (words != EOS)).any(dim=1).nonzero()[:, 0]
+        if not len(rows):
+            break
+        active = active[rows]
+        decoder.keep(rows, beams.expand(len(rows), -1))
+    return captions[..., 1:]
