@@ -39,9 +39,8 @@ def convert(file: Path, folder: Path) -> PreTrainedModel:
         if name not in weights or name not in expected:
             raise CheckpointError(f"{file}: tensor {name} is {'unknown' if name in weights else 'missing'}")
         if weights[name].shape != expected[name].shape:
-            raise CheckpointError(
-                f"{file}: tensor {name} has shape {list(weights[name].shape)}, not {list(expected[name].shape)}"
-            )
+            found, wanted = list(weights[name].shape), list(expected[name].shape)
+            raise CheckpointError(f"{file}: tensor {name} has shape {found}, not {wanted}")
     model.load_state_dict({name: tensor.contiguous() for name, tensor in weights.items()}, assign=True)
     folder.mkdir(parents=True, exist_ok=True)
     model.save_pretrained(folder)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from transformers import MODEL_MAPPING, AutoConfig, AutoImageProcessor, CLIPVisionModelWithProjection
 
 from densecap_hf.backbones.loading import load_weights, loading, no_weights
+from densecap_hf.backbones.pooling import ProbeAttention
+from densecap_hf.backbones.precision import speed_up
 from densecap_hf.media.cuts import signature
 from densecap_hf.media.sampling import Sample
 
@@ -31,6 +33,9 @@ class ImageEncoder:
             )
             self.processor = AutoImageProcessor.from_pretrained(name, backend="pil", trust_remote_code=False)
             self.model = load_weights(model_class, "image", name, config=config, **options).to(device)
+        if config.model_type == "siglip_vision_model" and self.model.use_head:
+            self.model.head.attention = ProbeAttention(self.model.head.attention)
+        self.precision = speed_up(self.model)
         self.needs: dict[str, int] = {}
         self.batch_size = 4 if device.type == "cpu" else 32
 

@@ -3,10 +3,14 @@
 import os
 
 import torch
+from transformers import PreTrainedModel
 
+from densecap_hf.backbones.int8 import quantise, supports_int8
 from densecap_hf.errors import InputError
 
-PRECISIONS = ("float32", "bfloat16", "float16", "int8")
+_PRECISIONS = ("float32", "bfloat16", "float16", "int8")
+# A smaller model gains nothing that is worth the lost digits.
+_MIN_PARAMETERS = 5_000_000
 
 
 def fastest_dtype(device: torch.device) -> torch.dtype:
@@ -20,9 +24,22 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def requested_precision() -> str | None:
-    """The user's choice, which overrides ours."""
-    precision = os.environ.get("DENSECAP_PRECISION") or None
-    if precision not in (None, *PRECISIONS):
-        raise InputError(f"DENSECAP_PRECISION: {precision!r} is not one of {', '.join(PRECISIONS)}")
+def speed_up(model: PreTrainedModel) -> str:
+    """Bring a float32 model to the fastest precision, or the one in DENSECAP_PRECISION, and name it."""
+    precision = os.environ.get("DENSECAP_PRECISION") or _fastest_precision(model)
+    if precision not in _PRECISIONS:
+        raise InputError(f"DENSECAP_PRECISION: {precision!r} is not one of {', '.join(_PRECISIONS)}")
+    if precision != "int8":
+        model.to(getattr(torch, precision))
+    elif supports_int8(model):
+        quantise(model)
+    else:
+        raise InputError("DENSECAP_PRECISION: int8 needs a SigLIP backbone on a CPU with AVX2")
     return precision
+
+
+def _fastest_precision(model: PreTrainedModel) -> str:
+    if model.num_parameters() < _MIN_PARAMETERS:
+        return "float32"
+    dtype = fastest_dtype(model.device)
+    return "int8" if dtype == torch.float32 and supports_int8(model) else str(dtype).removeprefix("torch.")

@@ -44,13 +44,19 @@ class VideoFile:
     def error(self, cause: str) -> VideoError:
         return VideoError(f"{self.name}: {cause}")
 
+    def damage(self, read: float, total: float | None) -> VideoError:
+        if read <= 0:
+            return self.error("truncated or damaged: no frame could be read")
+        whole = f" of {total:.1f} s" if total else ""
+        return self.error(f"truncated or damaged: only the first {read:.1f} s{whole} could be read")
+
     def head(self) -> bytes:
         with self.path.open("rb") as file:
             return file.read(512)
 
     @contextmanager
     def open(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
-        """The container and its picture. FFmpeg gets an open file and no protocol, so it can open no other."""
+        """The container and its picture. FFmpeg gets an open file and no protocol, so it opens no other."""
         options = {"protocol_whitelist": "none", "max_pixels": str(limits.MAX_PIXELS)}
         try:
             with self.path.open("rb") as file:
@@ -100,8 +106,9 @@ class VideoFile:
 
     def check_length(self, seconds: float) -> None:
         if seconds > limits.MAX_SECONDS:
+            hours = limits.MAX_SECONDS // 3600
             raise self.error(
-                f"its duration of {seconds / 3600:,.1f} hours is past the limit of {limits.MAX_SECONDS // 3600}"
+                f"its duration of {seconds / 3600:,.1f} hours is past the limit of {hours} hours"
             )
 
 
@@ -130,7 +137,7 @@ def probe(source: Source) -> VideoInfo:
         try:
             frame = next(container.decode(stream))
         except (av.FFmpegError, StopIteration):
-            raise file.error("truncated or damaged: no frame could be read") from None
+            raise file.damage(0, None) from None
         sound = sound_stream(container)
         duration = stated_duration(container)
         if stream.duration and container.duration_estimation_method != "bitrate":

@@ -1,6 +1,7 @@
 """Cheap looks at the picture: where it cuts, where it stands still and where it is blank."""
 
 from array import array
+from functools import lru_cache
 from typing import Any
 
 import av
@@ -9,46 +10,77 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 from PIL import Image
 
+from densecap_hf.media.frames import TIME_TOLERANCE
+
 # Differences are in levels of 255.
-_CUT_DIFFERENCE = 16
-_CUT_DIFFERENCE_ACROSS_GAP = 32
+_CUT_DIFFERENCE = 18
 _CUT_OVER_NEIGHBOURS = 2
-_GAP_SECONDS = 0.5
+_REPEAT_DIFFERENCE = 1
 _STILL_DIFFERENCE = 5
 _BLANK_DIFFERENCE = 8
+_MOMENT_SECONDS = 0.25
+_BLOCKS, _POINTS = 8 * 16, 4 * 4
 
 
 class CutFinder:
-    """Watches frames go by, and keeps how much each differs from the one before."""
+    """Watches the frames of `frames_at` go by, and keeps how much each differs from the one before."""
 
-    def __init__(self) -> None:
+    def __init__(self, keyframe_times: NDArray[np.float64]) -> None:
+        # An encoder places a keyframe before its time where it sees a new scene.
+        intervals = np.diff(keyframe_times)
+        self._early_keyframes = keyframe_times[1:][intervals < 0.9 * intervals.max(initial=0)]
         self._reformatter = VideoReformatter()
-        self._previous: NDArray[np.int16] | None = None
-        self._times, self._steps = array("d"), array("d")
+        self._previous: tuple[float, int, NDArray[np.int32]] | None = None
+        self._times, self._steps, self._gaps = array("d"), array("d"), array("b")
 
     def watch(self, time: float, frame: av.VideoFrame) -> None:
-        sparse = self._reformatter.reformat(frame, 64, 32, "rgb24", interpolation="POINT", threads=1)
-        tiny = np.asarray(Image.fromarray(sparse.to_ndarray()).reduce(4), dtype=np.int16)
+        if frame.format.name not in ("yuv420p", "yuvj420p"):
+            frame = self._reformatter.reformat(frame, 128, 64, "yuv420p", interpolation="POINT", threads=1)
+        current = time, frame.pts or 0, _block_sums(frame)
+        (last_time, last_number, last), (_, number, tiny) = self._previous or current, current
+        self._previous = current
+        step = int(np.abs(tiny - last).sum()) / (_BLOCKS * _POINTS)
+        # Between repeated frames, as after a change of frame rate, any motion would stand out.
+        if step < _REPEAT_DIFFERENCE and self._times and time < self._times[-1] + _MOMENT_SECONDS:
+            return
         self._times.append(time)
-        self._steps.append(0 if self._previous is None else np.abs(tiny - self._previous).sum() / tiny.size)
-        self._previous = tiny
+        self._steps.append(step)
+        self._gaps.append(number > last_number + 1 and time > last_time + _MOMENT_SECONDS)
 
     def edges(self, samples: NDArray[np.float64], grid: NDArray[np.float64]) -> NDArray[np.float64]:
         """The `grid`, with each inner edge moved to the clearest cut between the `samples` around it."""
-        times, steps = np.array(self._times), np.array(self._steps)
-        padded = np.pad(steps, 1)
-        gaps = np.diff(times, prepend=0) > _GAP_SECONDS
-        # Motion and flashes change several frames in a row; a cut changes one.
-        cuts = np.flatnonzero(
-            (steps >= np.where(gaps, _CUT_DIFFERENCE_ACROSS_GAP, _CUT_DIFFERENCE))
-            & (steps >= _CUT_OVER_NEIGHBOURS * np.maximum(padded[:-2], padded[2:]))
-        )
+        times, steps, gaps = np.array(self._times), np.array(self._steps), np.array(self._gaps, dtype=bool)
+        is_cut = np.isin(times, self._early_keyframes) & gaps
+        # Motion and flashes change several frames in a row; a cut changes one. A step over frames that
+        # were not decoded can be compared only with others of its kind.
+        for kind in (gaps, ~gaps):
+            around = np.pad(steps[kind], 1)
+            is_cut[kind] |= steps[kind] >= _CUT_OVER_NEIGHBOURS * np.maximum(around[:-2], around[2:])
+        strength = np.where(gaps, steps / 1.5, steps)
+        cuts = np.flatnonzero(is_cut & (strength >= _CUT_DIFFERENCE))
         edges = grid.copy()
-        for cut in cuts[np.argsort(steps[cuts], kind="stable")]:
-            following = np.searchsorted(samples + 1e-3, times[cut])
+        for cut in cuts[np.argsort(strength[cuts], kind="stable")]:
+            following = np.searchsorted(samples + TIME_TOLERANCE, times[cut])
             if 0 < following < len(samples):
                 edges[following] = times[cut]
         return edges
+
+
+@lru_cache(maxsize=16)
+def _grid(width: int, height: int, line_size: int) -> NDArray[np.int64]:
+    """`(points, blocks)` offsets into a plane."""
+    rows, columns = np.arange(1, 64, 2) * height // 64, np.arange(1, 128, 2) * width // 128
+    offsets = (rows[:, None] * line_size + columns).reshape(8, 4, 16, 4)
+    return offsets.transpose(1, 3, 0, 2).reshape(_POINTS, _BLOCKS)
+
+
+def _block_sums(frame: av.VideoFrame) -> NDArray[np.int32]:
+    """A tiny picture from a few points of each plane. Scaling the frame would cost as much as decoding it."""
+    points = [
+        np.frombuffer(plane, np.uint8).take(_grid(plane.width, plane.height, plane.line_size))
+        for plane in frame.planes
+    ]
+    return np.concatenate(points, axis=1).sum(axis=0, dtype=np.int32)
 
 
 def signature(picture: Image.Image) -> NDArray[np.int16]:

@@ -12,13 +12,15 @@ from densecap_hf.media.container import VideoFile
 from densecap_hf.media.timeline import Timeline, picture_packets
 
 # Up to this many pixels a second, decoding every frame costs little and places every cut exactly.
-_CHEAP_PIXEL_RATE = 4e6
+_CHEAP_PIXEL_RATE = 2.5e6
 _MIN_KEYFRAME_SPACING = 0.25
 # These state each packet's display time; in others only the decoder knows the order.
 _TIMED_FORMATS = ("mov", "matroska", "mpegts", "flv")
 _CODECS_WITH_UNREFERENCED_FRAMES = {"h264", "hevc"}
 # Matroska rounds times to a millisecond.
-_TIME_TOLERANCE = 1e-3
+TIME_TOLERANCE = 2e-3
+# Threads cost more than they save on smaller pictures.
+_THREADED_PIXELS = 500_000
 
 Watcher = Callable[[float, av.VideoFrame], None]
 
@@ -35,7 +37,7 @@ def frames_at(
     starts = timeline.times[order]
     ranks = np.full(len(timeline.times), -1)
     ranks[order] = np.arange(len(order))
-    wanted_ranks = (np.searchsorted(starts, times + _TIME_TOLERANCE, side="right") - 1).clip(0)
+    wanted_ranks = (np.searchsorted(starts, times + TIME_TOLERANCE, side="right") - 1).clip(0)
     wanted = np.isin(ranks, wanted_ranks)
     done, frame, reached = 0, None, 0.0
     with file.open() as (container, stream):
@@ -44,23 +46,24 @@ def frames_at(
             watch and pixel_rate <= _CHEAP_PIXEL_RATE
         )
         fed = _packets_to_feed(timeline, wanted, watch is not None) if skipping else np.ones_like(wanted)
+        fed[: timeline.keyframes.argmax()] = False
         try:
             for frame in _decode(container, stream, ranks, fed, wanted if skipping else fed):
+                if (rank := frame.pts or 0) < 0:
+                    continue
                 if frame.is_corrupt or frame.decode_error_flags:
-                    raise av.InvalidDataError(0, "damaged frame")
-                rank = max(frame.pts or 0, 0)
-                reached = starts[rank]
+                    raise file.damage(reached, timeline.duration)
+                reached = float(starts[rank])
                 if watch:
                     watch(reached, frame)
                 while done < len(times) and wanted_ranks[done] <= rank:
                     done += 1
                     yield frame
         except av.FFmpegError:
-            raise file.error(
-                f"truncated or damaged: only {reached:.1f} s of {timeline.duration:.1f} s could be read"
-            ) from None
-    if frame is None:
-        raise file.error("truncated or damaged: no frame could be read")
+            raise file.damage(reached, timeline.duration) from None
+    # Where packets carry no display order, the last few frames may come out under other numbers.
+    if frame is None or (done < len(times) and starts[wanted_ranks[-1]] > reached + 1):
+        raise file.damage(reached, timeline.duration)
     for _ in times[done:]:
         yield frame
 
@@ -76,10 +79,10 @@ def _packets_to_feed(timeline: Timeline, wanted: NDArray[np.bool_], watching: bo
         if watching and timeline.times[start] >= watched + _MIN_KEYFRAME_SPACING:
             needed[0], watched = True, timeline.times[start]
         if watching and end - start > 1:
-            # A cut without a keyframe is a packet that stands out and weighs nearly as much as one.
+            # A cut without a keyframe is a packet that stands out from the others in size.
             sizes = timeline.sizes[start + 1 : end]
             keyframe = timeline.sizes[end if end < len(wanted) else start]
-            needed[1:] |= sizes > max(keyframe / 2, 3 * np.median(sizes))
+            needed[1:] |= sizes > max(keyframe / 5, 1.5 * np.sort(sizes)[len(sizes) * 9 // 10 - 1])
         if needed.any():
             fed[start : start + np.flatnonzero(needed)[-1] + 1] = True
         # In an open group of pictures, those shown before the keyframe are built on the previous group.
@@ -99,6 +102,7 @@ def _decode(
     """Frames in display order, each with its place in that order as its `pts`."""
     codec = stream.codec_context
     codec.thread_type = "AUTO"
+    codec.thread_count = 0 if codec.width * codec.height >= _THREADED_PIXELS else 1
     can_drop = codec.name in _CODECS_WITH_UNREFERENCED_FRAMES
     running = False
     last = np.flatnonzero(fed)[-1]

@@ -1,6 +1,6 @@
 """What a video may ask of the machine. All are well above real use; docs/videos.md lists them."""
 
-MAX_PIXELS = 8192 * 8192
+MAX_PIXELS = 8192 * 4352  # the largest picture of H.264, HEVC and AV1
 MAX_SECONDS = 24 * 3600
 MAX_FRAMES = 10_000_000
 # Work grows with the length, so a handful of frames may not stand for hours.

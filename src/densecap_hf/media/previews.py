@@ -47,7 +47,9 @@ def write_preview(source: Source, target: Source) -> None:
         spans = np.stack([ticks[:-1], ticks[1:]], axis=1)
         paint = Painter(timeline.pixel_aspect, _PREVIEW_SIZE)
         pictures = map(paint, frames_at(file, timeline, spans.mean(axis=1)))
-        sounds = sound_between(file, spans, _PREVIEW_SAMPLE_RATE) if has_sound else repeat(None)
+        sounds = (
+            sound_between(file, spans + timeline.delay, _PREVIEW_SAMPLE_RATE) if has_sound else repeat(None)
+        )
         with av.open(temporary, "w", format="mp4", options={"movflags": "+faststart"}) as output:
             video = output.add_stream(
                 "libx264", _PREVIEW_FPS, {"preset": "ultrafast", "crf": "26", "g": "48"}

@@ -45,7 +45,7 @@ class SegmentReader:
         self.duration = self.timeline.duration
         starts = np.arange(count_segments(self.duration, segment_seconds)) * segment_seconds
         self.spans = np.stack([starts, np.minimum(starts + segment_seconds, self.duration)], axis=1)
-        self._cuts = CutFinder()
+        self._cuts = CutFinder(self.timeline.times[self.timeline.keyframes])
 
     def samples(self, needs: Needs) -> Iterator[Sample]:
         shares = (np.arange(needs.clip_frames) + 0.5) / max(1, needs.clip_frames)
@@ -57,7 +57,7 @@ class SegmentReader:
         paint_clip = Painter(self.timeline.pixel_aspect, needs.clip_size)
         sounds: Iterator[NDArray[np.float32]] = repeat(np.zeros(0, dtype=np.float32))
         if needs.sample_rate:
-            sounds = sound_between(self.file, self.spans, needs.sample_rate)
+            sounds = sound_between(self.file, self.spans + self.timeline.delay, needs.sample_rate)
         pictures = []
         for frame in frames:
             pictures.append(paint(frame) if len(pictures) == middle else paint_clip(frame))

@@ -48,7 +48,9 @@ def _pieces(file: VideoFile, rate: int) -> Iterator[tuple[int, NDArray[np.float3
             for frame in frames:
                 if resampler is None or setup != (frame.format.name, frame.layout.name, frame.rate):
                     setup = frame.format.name, frame.layout.name, frame.rate
-                    resampler = av.AudioResampler("fltp", frame.layout, rate)
+                    # A plain mean of six channels would make speech six times quieter.
+                    layout = frame.layout if frame.layout.nb_channels <= 2 else "mono"
+                    resampler = av.AudioResampler("fltp", layout, rate)
                 if position is None or abs(position / rate - time) > _DRIFT_SECONDS:
                     position = round(time * rate)
                 time += frame.samples / frame.rate
