@@ -19,15 +19,13 @@ from densecap_hf.backbones.image import ImageEncoder
 from densecap_hf.backbones.loading import no_weights
 from densecap_hf.backbones.motion import MotionEncoder
 from densecap_hf.errors import CheckpointError, VideoError
+from densecap_hf.events import Progress
 from densecap_hf.media import Source
 from densecap_hf.media.container import video_file
 from densecap_hf.media.cuts import is_blank, look_the_same, signature
 from densecap_hf.media.sampling import Needs, Sample, SegmentReader
 from densecap_hf.prefetch import Prefetch
 from densecap_hf.segments import Backbone, FeatureSettings, VideoFeatures
-
-Progress = Callable[[float, float | None], None]
-"""Called in the caller's thread with the seconds of the current video that are done, and its length."""
 
 _ENCODERS: dict[str, Callable[[str, torch.device], Encoder]] = {
     "image": ImageEncoder,
@@ -91,7 +89,8 @@ class FeatureExtractor:
     ) -> Iterator[VideoFeatures | VideoError]:
         """Each video's features or its error, in order. The next videos are decoded meanwhile.
 
-        A batch never mixes videos, so a video's features don't depend on its neighbours.
+        A batch never mixes videos, so a video's features don't depend on its neighbours. `progress` is
+        called in the caller's thread, first with 0 and the length, before anything is embedded.
         """
         sources = iter(sources)
         open_videos = 2 if self.device.type == "cpu" else 4

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 
 class ProbeAttention(nn.Module):
-    """With a single query, the keys' and values' projections can be applied to it instead of to each token."""
+    """With one query, the keys' and values' projections can be applied once instead of to each token."""
 
     def __init__(self, attention: nn.MultiheadAttention) -> None:
         super().__init__()

@@ -26,9 +26,10 @@ class CutFinder:
     """Watches the frames of `frames_at` go by, and keeps how much each differs from the one before."""
 
     def __init__(self, keyframe_times: NDArray[np.float64]) -> None:
-        # An encoder places a keyframe before its time where it sees a new scene.
+        # An encoder places a keyframe out of its rhythm where it sees a new scene.
         intervals = np.diff(keyframe_times)
-        self._early_keyframes = keyframe_times[1:][intervals < 0.9 * intervals.max(initial=0)]
+        on_time = intervals >= 0.98 * intervals.max(initial=0)
+        self._early_keyframes = keyframe_times[1:][~on_time | (on_time.sum() == 1)]
         self._reformatter = VideoReformatter()
         self._previous: tuple[float, int, NDArray[np.int32]] | None = None
         self._times, self._steps, self._gaps = array("d"), array("d"), array("b")
@@ -50,12 +51,12 @@ class CutFinder:
     def edges(self, samples: NDArray[np.float64], grid: NDArray[np.float64]) -> NDArray[np.float64]:
         """The `grid`, with each inner edge moved to the clearest cut between the `samples` around it."""
         times, steps, gaps = np.array(self._times), np.array(self._steps), np.array(self._gaps, dtype=bool)
-        is_cut = np.isin(times, self._early_keyframes) & gaps
-        # Motion and flashes change several frames in a row; a cut changes one. A step over frames that
-        # were not decoded can be compared only with others of its kind.
+        # A step over frames that were not decoded holds their motion too. It is a cut if the encoder
+        # thought so, or if it is far more than the motion on either side could have added up to.
+        speeds = steps / np.diff(times, prepend=-1).clip(TIME_TOLERANCE)
+        is_cut = gaps & (np.isin(times, self._early_keyframes) | _stands_out(speeds))
         for kind in (gaps, ~gaps):
-            around = np.pad(steps[kind], 1)
-            is_cut[kind] |= steps[kind] >= _CUT_OVER_NEIGHBOURS * np.maximum(around[:-2], around[2:])
+            is_cut[kind] |= _stands_out(steps[kind])
         strength = np.where(gaps, steps / 1.5, steps)
         cuts = np.flatnonzero(is_cut & (strength >= _CUT_DIFFERENCE))
         edges = grid.copy()
@@ -64,6 +65,12 @@ class CutFinder:
             if 0 < following < len(samples):
                 edges[following] = times[cut]
         return edges
+
+
+def _stands_out(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Motion and flashes change several frames in a row; a cut changes one."""
+    around = np.pad(values, 1)
+    return values >= _CUT_OVER_NEIGHBOURS * np.maximum(around[:-2], around[2:])
 
 
 @lru_cache(maxsize=16)

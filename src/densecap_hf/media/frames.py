@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from densecap_hf.media.container import VideoFile
 from densecap_hf.media.timeline import Timeline, picture_packets
 
-# Up to this many pixels a second, decoding every frame costs little and places every cut exactly.
-_CHEAP_PIXEL_RATE = 2.5e6
+# In pixels a second. Small videos are decoded whole, which places their cuts exactly; middling ones
+# less the frames that no other is built on; large ones only as far as each wanted frame.
+_SMALL_RATE, _MIDDLING_RATE = 2.5e6, 1e7
 _MIN_KEYFRAME_SPACING = 0.25
 # These state each packet's display time; in others only the decoder knows the order.
 _TIMED_FORMATS = ("mov", "matroska", "mpegts", "flv")
@@ -41,14 +42,15 @@ def frames_at(
     wanted = np.isin(ranks, wanted_ranks)
     done, frame, reached = 0, None, 0.0
     with file.open() as (container, stream):
-        pixel_rate = stream.codec_context.width * stream.codec_context.height * len(order) / timeline.duration
-        skipping = container.format.name.startswith(_TIMED_FORMATS) and not (
-            watch and pixel_rate <= _CHEAP_PIXEL_RATE
-        )
-        fed = _packets_to_feed(timeline, wanted, watch is not None) if skipping else np.ones_like(wanted)
+        rate = stream.codec_context.width * stream.codec_context.height * len(order) / timeline.duration
+        if not container.format.name.startswith(_TIMED_FORMATS) or (watch and rate <= _SMALL_RATE):
+            wanted = np.ones_like(wanted)
+        fed = np.ones_like(wanted)
+        if not (wanted.all() or (watch and rate <= _MIDDLING_RATE)):
+            fed = _packets_to_feed(timeline, wanted, watch is not None)
         fed[: timeline.keyframes.argmax()] = False
         try:
-            for frame in _decode(container, stream, ranks, fed, wanted if skipping else fed):
+            for frame in _decode(container, stream, ranks, fed, wanted):
                 if (rank := frame.pts or 0) < 0:
                     continue
                 if frame.is_corrupt or frame.decode_error_flags:
