@@ -19,9 +19,16 @@ from densecap_hf.models.base import DenseCapPreTrainedModel
 from densecap_hf.models.captioners import AttentionCaptioner, TopicCaptioner, VanillaCaptioner
 from densecap_hf.models.context import ContextEncoder
 from densecap_hf.models.ranker import ProposalRanker, RankerOutput
+from densecap_hf.segments import FeatureSettings
 
 _BUNDLED = "./backbones/"
 _EVENTS_A_SEARCH = 128
+
+
+def unit_length(features: Tensor, settings: FeatureSettings) -> Tensor:
+    """Each modality at length one, so that none drowns the others."""
+    parts = features.split([backbone.dim for backbone in settings.backbones], dim=-1)
+    return torch.cat([F.normalize(part, dim=-1) for part in parts], dim=-1)
 
 
 class DenseCaptionModel(DenseCapPreTrainedModel):
@@ -46,15 +53,11 @@ class DenseCaptionModel(DenseCapPreTrainedModel):
         if module is self:
             init.zeros_(self.feature_mean)
 
-    def unit_length(self, features: Tensor) -> Tensor:
-        """Each modality at length one, so that none drowns the others."""
-        dims = [backbone["dim"] for backbone in self.config.backbones]
-        return torch.cat([F.normalize(part, dim=-1) for part in features.split(dims, dim=-1)], dim=-1)
-
     def normalize(self, features: Tensor) -> Tensor:
         """The backbones' features as the other models read them: centred, with entries of unit size."""
-        centred = self.unit_length(features.to(self.feature_mean)) - self.feature_mean
-        return self.unit_length(centred) * (features.shape[-1] / len(self.config.backbones)) ** 0.5
+        settings = self.config.feature_settings
+        centred = unit_length(features.to(self.feature_mean), settings) - self.feature_mean
+        return unit_length(centred, settings) * (settings.dim / len(settings.backbones)) ** 0.5
 
     def read(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The backbones' features as the `features, lengths, context` that a ranker or captioner takes."""

@@ -1,0 +1,1 @@
+"""Training features made from captions, for a backbone whose images and sentences share one space."""

@@ -1,0 +1,58 @@
+"""From a recipe's simulated sources to corpora."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from training.corpus import Record
+from training.recipe import Simulation, Source
+from training.simulation.corpus import SimulatedCorpus
+from training.simulation.footage import Camera
+from training.simulation.meanings import WordVectors
+from training.simulation.text_encoder import TextEncoder, read_embeddings
+
+
+@dataclass
+class Studio:
+    encoder: TextEncoder
+    image_mean: NDArray[np.float32]
+    segment_seconds: float
+    seed: int
+
+    def corpora(
+        self, sources: Sequence[tuple[Source, dict[str, list[Record]]]]
+    ) -> list[dict[str, SimulatedCorpus]]:
+        """Each source's corpora by split. The sources share their word vectors."""
+        records = [[record for split in splits.values() for record in split] for _, splits in sources]
+        events = [[event for record in each for event in record.references] for each in records]
+        firsts = [self._embed(source, each) for (source, _), each in zip(sources, records, strict=True)]
+        vectors = WordVectors([event[0] for each in events for event in each], np.concatenate(firsts))
+        built = []
+        for (source, splits), references, embeddings in zip(sources, events, firsts, strict=True):
+            meanings = vectors.meanings(references, embeddings)
+            camera, remaining = Camera(meanings, self.image_mean, self.seed), iter(meanings)
+            corpora = {}
+            for name, split in splits.items():
+                by_record = [list(islice(remaining, len(record.spans))) for record in split]
+                corpora[name] = SimulatedCorpus(
+                    split, by_record, camera, _settings(source), self.segment_seconds
+                )
+            built.append(corpora)
+        return built
+
+    def _embed(self, source: Source, records: Sequence[Record]) -> NDArray[np.float32]:
+        """The embedding of each event's first reference."""
+        sentences = [written[0].strip() for record in records for written in record.written]
+        ready = _settings(source).embeddings
+        known = read_embeddings(ready, source.annotations.train) if ready else {}
+        if missing := [sentence for sentence in dict.fromkeys(sentences) if sentence not in known]:
+            known.update(zip(missing, self.encoder.embed(missing).numpy(), strict=True))
+        return np.stack([known[sentence] for sentence in sentences])
+
+
+def _settings(source: Source) -> Simulation:
+    assert source.simulation is not None
+    return source.simulation

@@ -1,0 +1,70 @@
+"""A corpus whose videos are made up anew each time that they are read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from densecap_hf.segments import count_segments, to_segments
+from training.corpus import Example, Record
+from training.recipe import Simulation
+from training.simulation.footage import Camera, unit
+
+_REFERENCES_SEEN = 3
+"""A picture shows more than one caption says, and less than all of them."""
+_WHOLE_CLIP_SEGMENTS = (3, 13)
+_TRIMMED_CLIP_SEGMENTS = (2, 9)
+
+
+@dataclass
+class SimulatedCorpus:
+    """`meanings` has, for each record, each event's `(references, dim)`."""
+
+    records: Sequence[Record]
+    meanings: Sequence[Sequence[NDArray[np.float16]]]
+    camera: Camera
+    settings: Simulation
+    segment_seconds: float
+
+    def seconds(self, index: int) -> float:
+        known = self.records[index].duration
+        return self._clips(index) * (known if np.isfinite(known) else 6 * self.segment_seconds)
+
+    def example(self, index: int, random: np.random.Generator) -> Example:
+        others = random.integers(len(self.records), size=self._clips(index) - 1)
+        lengths = _TRIMMED_CLIP_SEGMENTS if len(others) else _WHOLE_CLIP_SEGMENTS
+        parts = [self._film(each, lengths, random) for each in random.permutation([index, *others])]
+        starts = np.cumsum([0, *(len(part.features) for part in parts[:-1])]) * self.segment_seconds
+        return Example(
+            np.concatenate([part.features for part in parts]),
+            starts[-1] + parts[-1].duration,
+            np.concatenate([part.spans + start for part, start in zip(parts, starts, strict=True)]),
+            [references for part in parts for references in part.references],
+            [topic for part in parts for topic in part.topics],
+        )
+
+    def _clips(self, index: int) -> int:
+        """Every other example is one clip alone, and the rest have from 2 to `stitch`."""
+        return 1 if self.settings.stitch == 1 or index % 2 else 2 + index // 2 % (self.settings.stitch - 1)
+
+    def _film(self, index: int, lengths: tuple[int, int], random: np.random.Generator) -> Example:
+        record = self.records[index]
+        if not np.isfinite(record.duration):
+            ends = record.spans[np.isfinite(record.spans)]
+            duration = max(random.integers(*lengths) * self.segment_seconds, ends.max())
+            record = replace(record, duration=duration, spans=record.spans.clip(max=duration))
+        count = count_segments(record.duration, self.segment_seconds)
+        start, end = to_segments(record.spans, count, self.segment_seconds).T
+        place = np.arange(count)[:, None]
+        covers = ((start <= place) & (place < end)).astype(np.float32)
+        events = unit(np.stack([_some_of(references, random) for references in self.meanings[index]]))
+        # A frame shows its whole scene, which all the video's captions describe together.
+        shares = self.settings.event_weight * covers / covers.sum(axis=1, keepdims=True).clip(min=1)
+        meanings = shares @ events + self.settings.video_weight * unit(events.mean(axis=0))
+        changes = ((place == start) | (place == end)).any(axis=1)
+        return Example.of(record, self.camera.shoot(meanings, changes, self.settings.noise, random))
+
+
+def _some_of(references: NDArray[np.float16], random: np.random.Generator) -> NDArray[np.float32]:
+    return references[random.integers(len(references), size=_REFERENCES_SEEN)].mean(axis=0, dtype=np.float32)

@@ -1,0 +1,66 @@
+"""Captions' meanings made to drift and cut as real frames' embeddings do."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+_BANK = 16_384
+_MEANING_NOISE = 0.6
+"""Noise along the directions in which captions differ, beside 1 that is the same in every direction."""
+# Chosen to match real clips, in which a frame's cosine is about 0.85 with the next, and with the clip's mean.
+_MAX_CUT_RATE = 0.5
+_SHOT_SPREAD = (0.3, 1.0)
+_FRAME_SPREAD = 0.3
+
+
+def unit(vectors: NDArray[np.floating]) -> NDArray[np.float32]:
+    values = vectors.astype(np.float32, copy=False)
+    return values / np.sqrt(np.einsum("...i,...i", values, values) + 1e-12)[..., None]
+
+
+class Camera:
+    """Films scenes. `image_mean` is the mean of real frames' embeddings, each of unit length."""
+
+    def __init__(
+        self, meanings: Sequence[NDArray[np.float16]], image_mean: NDArray[np.float32], seed: int
+    ) -> None:
+        random = np.random.default_rng(seed)
+        sample = unit(np.stack([meanings[i][0] for i in random.integers(len(meanings), size=4096)]))
+        spreads, directions = np.linalg.eigh(sample.T @ sample)
+        colouring = (directions * np.sqrt(spreads.clip(min=0))) @ directions.T
+        white, coloured = random.standard_normal((2, _BANK, len(image_mean)), dtype=np.float32)
+        # Drawing from a bank is many times cheaper than drawing afresh.
+        self.bank = unit(white) + _MEANING_NOISE * unit(coloured @ colouring)
+        self.image_mean = image_mean
+
+    def noise(self, count: int, random: np.random.Generator) -> NDArray[np.float32]:
+        return self.bank[random.integers(_BANK, size=count)]
+
+    def shoot(
+        self,
+        meanings: NDArray[np.float32],
+        changes: NDArray[np.bool_],
+        noise: float,
+        random: np.random.Generator,
+    ) -> NDArray[np.float32]:
+        """One scene's embeddings, `(segments, dim)`.
+
+        Args:
+            meanings: What each segment shows.
+            changes: True at the segments where an event starts or ends, and a cut is likelier.
+            noise: How far the whole scene is from what its captions say.
+        """
+        count = len(meanings)
+        offset = np.subtract(*self.noise(2, random)) * (noise * random.uniform(0.6, 1.3) / 2**0.5)
+        cuts = random.random(count) < random.uniform(0, _MAX_CUT_RATE) + 0.5 * changes
+        shots = self.noise(cuts.sum() + 1, random)[cuts.cumsum()] * random.uniform(*_SHOT_SPREAD)
+        return self._as_image(
+            unit(unit(unit(meanings) + offset) + shots + _FRAME_SPREAD * self.noise(count, random))
+        )
+
+    def _as_image(self, directions: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The unit vectors that lie in these directions from the image mean, where real frames would."""
+        along = directions @ self.image_mean
+        distance = np.sqrt(along**2 + 1 - self.image_mean @ self.image_mean) - along
+        return self.image_mean + distance[:, None] * directions

@@ -1,0 +1,62 @@
+"""What each caption would look like: its embedding, less the part that no picture shows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
+
+_VISIBLE = {
+    "he",
+    "his",
+    "him",
+    "she",
+    "her",
+    "they",
+    "two",
+    "three",
+    "four",
+    "five",
+    "several",
+    "many",
+    "fire",
+}
+FILLER_WORDS = (ENGLISH_STOP_WORDS - _VISIBLE) | {"seen", "shown", "shows", "continues", "begins", "leads"}
+_WORDS = 6000
+_RIDGE = 0.5
+
+
+class WordVectors:
+    """A ridge regression from a sentence's words to its embedding.
+
+    It tells what filler words such as "then" add to an embedding, and it stands in for the text tower on
+    an event's second and later references, which are far more numerous than the first.
+    """
+
+    def __init__(self, sentences: Sequence[str], embeddings: NDArray[np.float32]) -> None:
+        self.vectorizer = TfidfVectorizer(analyzer=str.split, binary=True, dtype=np.float32)
+        frequencies = np.diff(self.vectorizer.fit_transform(sentences).tocsc().indptr)
+        self.columns = np.argsort(-frequencies, kind="stable")[:_WORDS]
+        self.filler = np.isin(self.vectorizer.get_feature_names_out()[self.columns], list(FILLER_WORDS))
+        words = self.vectorizer.transform(sentences)[:, self.columns]
+        self.mean = embeddings.mean(axis=0)
+        gram = torch.from_numpy((words.T @ words).toarray())
+        gram.diagonal().add_(_RIDGE)
+        targets = torch.from_numpy(words.T @ (embeddings - self.mean))
+        self.vectors = torch.cholesky_solve(targets, torch.linalg.cholesky(gram)).contiguous().numpy()
+
+    def meanings(
+        self, events: Sequence[Sequence[str]], firsts: NDArray[np.float32]
+    ) -> list[NDArray[np.float16]]:
+        """For each event, its references' meanings, `(references, dim)`, less the mean of them all.
+
+        Args:
+            firsts: The true embedding of each event's first reference.
+        """
+        starts = np.cumsum([0, *map(len, events)])[:-1]
+        words = self.vectorizer.transform([text for event in events for text in event])[:, self.columns]
+        meanings = words @ (self.vectors * ~self.filler[:, None])
+        meanings[starts] += firsts - self.mean - words[starts] @ self.vectors
+        meanings -= meanings.mean(axis=0, dtype=np.float64)
+        return np.split(meanings.astype(np.float16), starts[1:])
