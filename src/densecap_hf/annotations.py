@@ -80,7 +80,7 @@ def span_fault(span: Span, duration: float | None = None) -> str | None:
 
 
 def check_spans(spans: Iterable[Any], duration: float | None = None, source: str = "segments") -> list[Span]:
-    """The spans that a user asks to have captioned, in seconds, with a slight overrun cut back to `duration`."""
+    """Spans that are to be captioned, in seconds, with a slight overrun cut back to `duration`."""
     with _at(source):
         parsed = _spans(spans)
         for number, span in enumerate(parsed, 1):
@@ -110,7 +110,7 @@ def read_json(path: StrPath) -> Any:
 
 
 def read_annotations(path: StrPath) -> dict[str, Annotation]:
-    """ActivityNet Captions' format: `{id: {"duration": 9.5, "timestamps": [[0, 4]], "sentences": ["..."]}}`."""
+    """ActivityNet Captions: `{id: {"duration": 9.5, "timestamps": [[0, 4]], "sentences": ["..."]}}`."""
     return parse_annotations(read_json(path), path)
 
 
@@ -133,7 +133,7 @@ def read_segments(path: StrPath) -> dict[str, list[Span]]:
 
 
 def read_submission(path: StrPath) -> dict[str, list[Prediction]]:
-    """The challenge's format, `{"results": {id: [{"timestamp": [0, 4], "sentence": "..."}]}}`, or its results."""
+    """The challenge's `{"results": {id: [{"timestamp": [0, 4], "sentence": "..."}]}}`, or its results."""
     return parse_submission(read_json(path), path)
 
 

@@ -50,8 +50,8 @@ def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]"
     )
     events.add_argument(
         "--soda",
-        choices=["mean", "merged", "best"],
-        help="SODA_c of several files: their mean (default), their events merged, or each video's best",
+        choices=["mean", "merged", "best", "none"],
+        help="SODA_c: the files' mean (default), their events merged, each video's best, or none",
     )
     parser.set_defaults(run=run)
 

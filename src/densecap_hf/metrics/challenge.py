@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from densecap_hf.errors import InputError
 from densecap_hf.events import tiou
-from densecap_hf.metrics.captions import CIDER_COLUMN, COLUMNS, TEXT_METRICS, pair_tallies, text_scores
+from densecap_hf.metrics.captions import CIDER_COLUMN, METEOR_COLUMNS, TEXT_METRICS, text_scores, word_tallies
 from densecap_hf.metrics.cider import CiderD
 from densecap_hf.metrics.meteor import meteor_from_counts
 from densecap_hf.metrics.proposals import precision_recall
@@ -46,9 +46,10 @@ class Protocol:
             for n, p, r, f in by_story.reshape(-1, 4).tolist()
         ]
         scored = [story["f"] for story in stories if story]
+        soda = {"SODA_c": sum(scored) / max(1, len(scored)), "soda": stories} if stories else {}
         return {
             **dict(zip(METRICS, means.mean(axis=0).tolist(), strict=True)),
-            "SODA_c": sum(scored) / max(1, len(scored)),
+            **soda,
             "per_tiou": {
                 str(threshold): dict(zip(METRICS, row, strict=True))
                 | {"pairs": round(pairs), "unmatched": round(unmatched)}
@@ -56,12 +57,14 @@ class Protocol:
                     self.tious, means.tolist(), by_threshold[:, -2:].tolist(), strict=True
                 )
             },
-            "soda": stories,
         }
 
 
 class VideoMatch:
-    """Pairs up one video's sentences. `pairs` are asked of METEOR, for all videos at once, before `tally`."""
+    """Pairs up one video's sentences.
+
+    METEOR aligns every video's `pairs` in one go, while `compare_words` runs; `tally` joins the two.
+    """
 
     def __init__(self, video: Video, words: Mapping[str, str], protocol: Protocol) -> None:
         self._protocol = protocol
@@ -86,28 +89,29 @@ class VideoMatch:
         self._stories = story_matches(video, words, protocol.soda)
         self.pairs = self._caption_pairs + [pair for story in self._stories if story for pair in story.pairs]
 
+    def compare_words(self) -> None:
+        """All but METEOR. At each threshold, this video's pairs are a corpus of their own."""
+        self._totals = self._members @ word_tallies(*as_corpus(self._caption_pairs))
+        for total, members in zip(self._totals, self._members, strict=True):
+            if members.any():
+                hypotheses, references = as_corpus([self._caption_pairs[i] for i in np.flatnonzero(members)])
+                total[CIDER_COLUMN] = CiderD(references).score(hypotheses, references).sum()
+
     def tally(self, meteor_counts: NDArray[np.float64]) -> NDArray[np.float64]:
         """A 1; by threshold, `METRICS` and two counts; by true story, a 1 and SODA_c's figures."""
         caption_counts, story_counts = np.split(meteor_counts, [len(self._caption_pairs)])
+        self._totals[:, METEOR_COLUMNS] = self._members @ caption_counts
         by_threshold = [
-            self._text_scores(caption_counts),
+            text_scores(self._totals),
             self._precision_recall,
             self._members.sum(axis=1),
             self._unmatched,
         ]
         return np.concatenate([[1], np.column_stack(by_threshold).ravel(), *self._soda(story_counts)])
 
-    def _text_scores(self, meteor_counts: NDArray[np.float64]) -> NDArray[np.float64]:
-        """`(thresholds, 7)`. At each threshold, this video's pairs are a corpus of their own."""
-        if not self._caption_pairs:
-            return text_scores(np.zeros((len(self._members), COLUMNS)))
-        totals = self._members @ pair_tallies(*as_corpus(self._caption_pairs), meteor_counts)
-        for total, members in zip(totals, self._members, strict=True):
-            hypotheses, references = as_corpus([self._caption_pairs[i] for i in np.flatnonzero(members)])
-            total[CIDER_COLUMN] = CiderD(references).score(hypotheses, references).sum()
-        return text_scores(totals)
-
     def _soda(self, meteor_counts: NDArray[np.float64]) -> list[Sequence[float]]:
+        if not self._stories:
+            return []
         ends = np.cumsum([len(story.pairs) if story else 0 for story in self._stories])
         parts = np.split(meteor_from_counts(meteor_counts), ends[:-1])
         rows: list[Sequence[float]] = [

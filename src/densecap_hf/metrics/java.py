@@ -76,18 +76,13 @@ class JavaProcess:
         threading.Thread(target=_write, args=(self._process.stdin, data, last), daemon=True).start()
 
     def receive(self) -> list[str]:
-        """The answers to the lines last sent."""
-        try:
-            chunks = []
-            while self._owed > 0:
-                chunks.append(self._next_chunk())
-                self._owed -= chunks[-1].count(b"\n")
-            if self._owed:
-                raise ScorerError(f"{self.name} gave more answers than it was asked for")
-        except BaseException:
-            # Answers still on their way would be taken for the next question's.
-            self.close()
-            raise
+        """The answers to the lines last sent. After an error, the process is fit only to be closed."""
+        chunks = []
+        while self._owed > 0:
+            chunks.append(self._next_chunk())
+            self._owed -= chunks[-1].count(b"\n")
+        if self._owed:
+            raise ScorerError(f"{self.name} gave more answers than it was asked for")
         return [line.decode(errors="replace") for line in b"".join(chunks).splitlines()]
 
     def _next_chunk(self) -> bytes:
@@ -96,6 +91,9 @@ class JavaProcess:
             with suppress(queue.Empty):
                 if not (chunk := self._chunks.get(timeout=_POLL_SECONDS)):
                     raise self._death()
+                # METEOR carries on without a paraphrase table that it can't read, and gives lower scores.
+                if not self._loaded and "Exception" in (said := self._said()):
+                    raise ScorerError(f"{self.name} failed to load: {said:.300}")
                 self._loaded = True
                 return chunk
             with suppress(psutil.NoSuchProcess):
@@ -113,16 +111,16 @@ class JavaProcess:
     def _death(self) -> ScorerError:
         with suppress(psutil.TimeoutExpired):
             self._process.wait(1)
+        return ScorerError(f"{self.name} stopped with status {self._process.returncode}: {self._said():.300}")
+
+    def _said(self) -> str:
         self._messages.seek(0)
-        said = " ".join(self._messages.read(300).decode(errors="replace").split())
-        return ScorerError(
-            f"{self.name} stopped with status {self._process.returncode}: {said or 'no message'}"
-        )
+        return " ".join(self._messages.read().decode(errors="replace").split()) or "no message"
 
 
 def _read(stream: IO[bytes], chunks: "queue.SimpleQueue[bytes]") -> None:
     with stream:
-        while chunk := stream.read1():  # type: ignore[attr-defined]
+        while chunk := stream.read1(2**16):  # type: ignore[attr-defined]
             chunks.put(chunk)
     chunks.put(b"")
 

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
@@ -38,6 +38,10 @@ def meteor_from_counts(counts: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.nan_to_num(precision * recall / (0.85 * precision + 0.15 * recall) * (1 - penalty))
 
 
+def _nothing() -> None:
+    pass
+
+
 class Meteor:
     """Scores tokenised sentences. Java starts at the first call, and ends with the `with` block."""
 
@@ -58,8 +62,13 @@ class Meteor:
         """Each hypothesis's score, from 0 to 1, against the best of its references."""
         return meteor_from_counts(self.counts(hypotheses, references))
 
-    def counts(self, hypotheses: Sequence[str], references: Sequence[Sequence[str]]) -> NDArray[np.float64]:
-        """`(hypotheses, 23)` counts, which add up over a corpus."""
+    def counts(
+        self,
+        hypotheses: Sequence[str],
+        references: Sequence[Sequence[str]],
+        meanwhile: Callable[[], object] = _nothing,
+    ) -> NDArray[np.float64]:
+        """`(hypotheses, 23)` counts, which add up over a corpus. `meanwhile` is called while Java works."""
         distinct: dict[tuple[str, ...], int] = {}
         rows = []
         for hypothesis, group in zip(hypotheses, references, strict=True):
@@ -67,13 +76,14 @@ class Meteor:
                 raise ValueError("each hypothesis needs a list of one or more references")
             rows.append(distinct.setdefault((*dict.fromkeys(group), hypothesis), len(distinct)))
         if not rows:
+            meanwhile()
             return np.zeros((0, COUNTS))
         normal = self._normalise(sentence for question in distinct for sentence in question)
         lines = [" ||| ".join(["SCORE", *map(normal.__getitem__, question)]) for question in distinct]
         if sum(len(question) - 1 for question in distinct) < BULK_ALIGNMENTS:
-            answers = self._ask("METEOR", _aligner(full_table()), lines)
+            answers = self._ask("METEOR", _aligner(full_table()), lines, meanwhile)
         else:
-            answers = _align_in_bulk(lines, normal.values())
+            answers = _align_in_bulk(lines, normal.values(), meanwhile)
         try:
             counts = np.loadtxt(answers).reshape(len(lines), COUNTS)
         except ValueError as error:
@@ -91,11 +101,18 @@ class Meteor:
             normal.update(zip(odd, self._ask("METEOR's normaliser", arguments, lines), strict=True))
         return normal
 
-    def _ask(self, name: str, arguments: list[str], lines: list[str]) -> list[str]:
-        # A process that fails ends itself, and is not put back.
+    def _ask(
+        self, name: str, arguments: list[str], lines: list[str], meanwhile: Callable[[], object] = _nothing
+    ) -> list[str]:
         process = self._processes.pop(name, None) or JavaProcess(name, arguments)
-        process.send(lines)
-        answers = process.receive()
+        try:
+            process.send(lines)
+            meanwhile()
+            answers = process.receive()
+        except BaseException:
+            # Answers still on their way would be taken for the next question's.
+            process.close()
+            raise
         self._processes[name] = process
         return answers
 
@@ -108,7 +125,7 @@ def _aligner(table: Path) -> list[str]:
     return ["-jar", _jar(), "-", "-", "-stdio", "-l", "en", "-lower", "-a", str(table)]
 
 
-def _align_in_bulk(lines: list[str], sentences: Iterable[str]) -> list[str]:
+def _align_in_bulk(lines: list[str], sentences: Iterable[str], meanwhile: Callable[[], object]) -> list[str]:
     with ExitStack() as stack:
         table = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "paraphrases.gz"
         write_usable_table(sentences, table)
@@ -116,6 +133,7 @@ def _align_in_bulk(lines: list[str], sentences: Iterable[str]) -> list[str]:
         workers = [stack.enter_context(JavaProcess("METEOR", _aligner(table))) for _ in range(count)]
         for first, worker in enumerate(workers):
             worker.send(lines[first::count])
+        meanwhile()
         answers = [""] * len(lines)
         for first, worker in enumerate(workers):
             answers[first::count] = worker.receive()

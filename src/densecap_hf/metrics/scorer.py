@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from densecap_hf.annotations import parse_submission
 from densecap_hf.errors import InputError
-from densecap_hf.metrics.captions import corpus_tallies, named_text_scores
+from densecap_hf.metrics.captions import CIDER_COLUMN, METEOR_COLUMNS, named_text_scores, word_tallies
 from densecap_hf.metrics.challenge import Protocol, VideoMatch, as_corpus
+from densecap_hf.metrics.cider import CiderD
 from densecap_hf.metrics.meteor import Meteor
 from densecap_hf.metrics.proposals import MAX_PROPOSALS, TIOUS, check_tious
 from densecap_hf.metrics.ptb import tokenize
@@ -92,7 +93,8 @@ class Scorer:
         true = (sentence for video in joined.videos for truth in video.truths for sentence in truth.sentences)
         words = tokenize(chain(said, true))
         matches = [VideoMatch(video, words, rules) for video in joined.videos]
-        counts = self.meteor.counts(*as_corpus([pair for match in matches for pair in match.pairs]))
+        pairs = as_corpus([pair for match in matches for pair in match.pairs])
+        counts = self.meteor.counts(*pairs, meanwhile=lambda: [match.compare_words() for match in matches])
         parts = np.split(counts, np.cumsum([len(match.pairs) for match in matches])[:-1])
         tallies = np.array([match.tally(part) for match, part in zip(matches, parts, strict=True)])
         facts = {"protocol": protocol, "tious": list(rules.tious), "videos": joined.counts}
@@ -110,4 +112,7 @@ class Scorer:
         words = tokenize(chain(hypotheses, *references))
         said = [words[hypothesis] for hypothesis in hypotheses]
         true = [[words[reference] for reference in group] for group in references]
-        return corpus_tallies(said, true, self.meteor.counts(said, true))
+        tallies = word_tallies(said, true)
+        tallies[:, METEOR_COLUMNS] = self.meteor.counts(said, true)
+        tallies[:, CIDER_COLUMN] = CiderD(true).score(said, true)
+        return tallies

@@ -10,16 +10,20 @@ from densecap_hf.annotations import Annotation, Prediction
 from densecap_hf.events import tiou
 from densecap_hf.metrics.videos import Video
 
-SodaReferences = Literal["mean", "merged", "best"]
+SodaReferences = Literal["mean", "merged", "best", "none"]
 """With several reference files: their mean score, one story of all their events, or each video's best."""
 
 
 class StoryMatch:
     """One video's predictions against one true story. `pairs` are the sentences that METEOR must compare."""
 
-    def __init__(self, predictions: list[Prediction], truth: Annotation, words: Mapping[str, str]) -> None:
+    def __init__(
+        self, predictions: list[Prediction], truth: Annotation, words: Mapping[str, str], sort: bool
+    ) -> None:
         predicted = sorted(predictions, key=lambda event: event["timestamp"][0])
-        true = sorted(zip(truth.spans, truth.sentences, strict=True), key=lambda event: event[0][0])
+        true = list(zip(truth.spans, truth.sentences, strict=True))
+        if sort:
+            true.sort(key=lambda event: event[0][0])
         self._overlaps = tiou([span for span, _ in true], [event["timestamp"] for event in predicted])
         # The published figures give METEOR the true sentence as its hypothesis.
         self.pairs = [
@@ -38,13 +42,17 @@ class StoryMatch:
 
 def story_matches(video: Video, words: Mapping[str, str], mode: SodaReferences) -> list[StoryMatch | None]:
     """One entry a true story: None where either side has no event, which the official program leaves out."""
-    truths = video.annotations
+    truths = [] if mode == "none" else video.annotations
     if mode == "merged":
         spans = [span for truth in video.truths for span in truth.spans]
         sentences = [sentence for truth in video.truths for sentence in truth.sentences]
         truths = [Annotation(video.truths[0].duration, spans, sentences)]
+    # With its multi-reference option, the official program leaves true events in the file's order.
+    sort = mode != "best"
     return [
-        StoryMatch(video.predictions, truth, words) if video.predictions and truth and truth.spans else None
+        StoryMatch(video.predictions, truth, words, sort)
+        if video.predictions and truth and truth.spans
+        else None
         for truth in truths
     ]
 
