@@ -7,6 +7,10 @@ import av
 import numpy as np
 from PIL import Image
 
+from densecap_hf.media.container import video_file
+from densecap_hf.media.sampling import Needs, SegmentReader
+from densecap_hf.segments import SEGMENT_SECONDS
+
 SAMPLE_RATE = 48000
 CODECS = {".webm": ("libvpx", "libopus"), ".avi": ("mpeg4", "mp3"), ".gif": ("gif", None)}
 
@@ -30,6 +34,7 @@ def write_video(
     *,
     codec=None,
     pix_fmt="yuv420p",
+    colorspace="itu601",
     options=None,
     container_options=None,
     start=0,
@@ -65,11 +70,11 @@ def write_video(
         if sound:
             audio = output.add_stream(sound_codec or default_sound_codec, SAMPLE_RATE, layout=sound_layout)
             packets += _sound_packets(audio, seed_at, sound_span or (0, ends[-1]), start)
-        for index in range(max(1, round(ends[-1] * fps))):
-            if keep(time := index / fps):
+        for index in range(max(1, round(float(ends[-1] * fps)))):
+            if keep(time := float(index / fps)):
                 picture = np.ascontiguousarray(edit(scene_picture(seed_at(time), time, size)))
                 frame = av.VideoFrame.from_ndarray(picture, "rgb24" if picture.itemsize == 1 else "rgb48le")
-                frame = frame.reformat(format=pix_fmt, dst_colorspace="itu601")
+                frame = frame.reformat(format=pix_fmt, dst_colorspace=colorspace)
                 frame.pts, frame.time_base = index + round(start * fps), 1 / Fraction(fps)
                 packets += video.encode(frame)
         packets += video.encode(None)
@@ -95,6 +100,13 @@ def _sound_packets(stream, seed_at, span, start):
         frame.pts = first + round(start * SAMPLE_RATE)
         packets += stream.encode(frame)
     return packets + stream.encode(None)
+
+
+def read_video(source, **needs):
+    """A video's reader and its samples: all that the backbones would be shown."""
+    with video_file(source) as file:
+        reader = SegmentReader(file, SEGMENT_SECONDS)
+        return reader, list(reader.samples(Needs(**needs)))
 
 
 def tiny_backbones(folder):

@@ -36,7 +36,9 @@ def quantise(model: nn.Module) -> None:
 
 class _Linear:
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        self.scales = weight.abs().amax(dim=1).clamp(min=1e-12) / 127
+        # AVX2 adds neighbouring products in 16 bits, so each pair of weights has to fit as well.
+        pairs = weight[:, ::2] + weight[:, 1::2]
+        self.scales = torch.maximum(weight.abs().amax(dim=1), pairs.abs().amax(dim=1)).clamp(min=1e-12) / 127
         levels = (weight / self.scales[:, None]).round_()
         self.packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8), None)
         self.row_sums = levels.sum(dim=1) * self.scales

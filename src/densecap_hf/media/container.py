@@ -100,6 +100,11 @@ class VideoFile:
             raise self.error(
                 f"{codec.width}x{codec.height} is past the limit of {limits.MAX_PIXELS:,} pixels a frame"
             )
+        # FFmpeg forgets a size past `max_pixels`. Only a broadcast may state its size late.
+        if not codec.width and kind not in ("mpegts", "mpeg"):
+            raise self.error(
+                f"its picture is damaged or past the limit of {limits.MAX_PIXELS:,} pixels a frame"
+            )
         codec.options = {"max_pixels": str(limits.MAX_PIXELS)}
         self.check_length(stated_duration(container) or 0)
         return stream
