@@ -100,6 +100,12 @@ def test_with_no_video_it_captions_the_sample(caption):
     assert "gradio" in path and events and "sample" in err
 
 
+def test_without_gradio_the_sample_and_the_demo_say_what_to_install(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "gradio", None)
+    assert (run(["caption"]), run(["demo"])) == (1, 1)
+    assert capsys.readouterr().err.count('pip install ".[demo]"') == 2
+
+
 def test_a_url_is_captioned_as_its_file_is(caption):
     with ThreadingHTTPServer(
         ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory="clips")

@@ -12,6 +12,7 @@ import evaluate
 import pytest
 import torch
 from densecap_hf.pipeline import load_pipeline
+from datasets import DownloadConfig
 from huggingface_hub import ModelCard, constants, snapshot_download
 from local_hub import TOKEN, USER, local_hub
 from packaging.requirements import Requirement
@@ -187,11 +188,12 @@ def test_publish_uploads_exactly_what_its_dry_run_writes(hub, checkpoint, tmp_pa
         evaluate.config, "HUB_EVALUATE_URL", hub.url + "/spaces/{path}/resolve/{revision}/{name}"
     )
     monkeypatch.setattr(evaluate.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+    monkeypatch.setattr(evaluate.config, "HF_EVALUATE_OFFLINE", False)
     metrics = {name: repo for (_, name), repo in hub.repos.items() if repo.sdk == "static"}
     assert metrics
     for name, repo in metrics.items():
         repo.private = False
-        download = evaluate.DownloadConfig(cache_dir=str(tmp_path / "metrics"))
+        download = DownloadConfig(cache_dir=str(tmp_path / "metrics"))
         assert evaluate.load(name, download_config=download).inputs_description
 
 

@@ -14,13 +14,13 @@ import gradio as gr
 from starlette.middleware import Middleware
 
 from densecap_hf.demo.app import Demo
+from densecap_hf.demo.layout import asset
 from densecap_hf.demo.limits import Limits
 from densecap_hf.demo.local_only import LocalFilesMiddleware
 from densecap_hf.demo.samples import gather_examples
 from densecap_hf.pipeline import DenseCaptionPipeline
 from densecap_hf.writers.page import STYLE
 
-ASSETS = Path(__file__).parent
 DEFAULT_LIMITS = Limits()
 
 
@@ -71,8 +71,8 @@ def running(
                 font=["system-ui", "sans-serif"],
                 font_mono=["monospace"],
             ),
-            css=STYLE + (ASSETS / "demo.css").read_text(encoding="utf-8"),
-            head=f"<script>{(ASSETS / 'demo.js').read_text(encoding='utf-8')}</script>",
+            css=STYLE + asset("demo.css"),
+            head=f"<script>{asset('demo.js')}</script>",
             footer_links=[],
             run_history=False,
             enable_monitoring=False,
@@ -101,7 +101,7 @@ def _sweeping(folder: Path, keep_seconds: float) -> Iterator[None]:
 
     def sweep() -> None:
         while not stopped.wait(keep_seconds / 60):
-            for entry in folder.iterdir():
+            for entry in folder.glob("*"):
                 with suppress(FileNotFoundError):
                     if time.time() - entry.stat().st_mtime > keep_seconds:
                         shutil.rmtree(entry, ignore_errors=True) if entry.is_dir() else entry.unlink()

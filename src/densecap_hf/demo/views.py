@@ -31,9 +31,12 @@ def example_buttons(examples: Mapping[str, Path]) -> str:
     return f'<div class="dc-examples">{"".join(buttons)}</div>'
 
 
-def player(video: Path) -> str:
+def player(video: Path, name: str) -> str:
     address = f"gradio_api/file={quote(video.as_posix())}"
-    return f'<video class="dc-player" src="{address}" controls playsinline preload="auto"></video>'
+    return (
+        f'<video class="dc-player" src="{address}" controls playsinline preload="auto"></video>'
+        f'<span class="dc-name">{escape(name)}</span>'
+    )
 
 
 def timeline_with_subtitles(video: CaptionedVideo) -> str:
