@@ -18,6 +18,7 @@ _MIN_KEYFRAME_SPACING = 0.25
 # These state each packet's display time; in others only the decoder knows the order.
 _TIMED_FORMATS = ("mov", "matroska", "mpegts", "flv")
 _CODECS_WITH_UNREFERENCED_FRAMES = {"h264", "hevc"}
+_PROGRESSIVE = 1
 # Matroska rounds times to a millisecond.
 TIME_TOLERANCE = 2e-3
 # Threads cost more than they save on smaller pictures.
@@ -43,7 +44,12 @@ def frames_at(
     done, frame, reached = 0, None, 0.0
     with file.open() as (container, stream):
         rate = stream.codec_context.width * stream.codec_context.height * len(order) / timeline.duration
-        if not container.format.name.startswith(_TIMED_FORMATS) or (watch and rate <= _SMALL_RATE):
+        # An interlaced frame may be two packets, of which one alone can't be decoded.
+        timed = (
+            container.format.name.startswith(_TIMED_FORMATS)
+            and stream.codec_context.field_order <= _PROGRESSIVE
+        )
+        if not timed or (watch and rate <= _SMALL_RATE):
             wanted = np.ones_like(wanted)
         fed = np.ones_like(wanted)
         if not (wanted.all() or (watch and rate <= _MIDDLING_RATE)):

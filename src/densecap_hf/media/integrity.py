@@ -33,6 +33,8 @@ def nal_prefix_size(codec: av.CodecContext) -> int:
 def units_fill(packet: av.Packet, prefix_size: int) -> bool:
     """Whether the lengths add up: a check on the packets that are never decoded, too."""
     data, position = memoryview(packet), 0
+    if data[:4] == b"\0\0\0\1":  # Some muxers leave start codes in place of lengths.
+        return True
     while position + prefix_size < len(data):
         length = int.from_bytes(data[position : position + prefix_size])
         if length == 0 and not any(data[position : position + 32]):
