@@ -36,7 +36,7 @@ def score(results: dict[str, Any], references: list[dict[str, Any]]) -> dict[str
     truths = {video: [file[video] for file in references if video in file] for video in results}
     figures = defaultdict(list)
     for threshold in (0.3, 0.5, 0.7, 0.9):
-        said, true, corpora = [], [], []
+        said, true, corpora = list[str](), list[str](), list[range]()
         for video, events in results.items():
             first = len(said)
             for event in events:

@@ -86,7 +86,7 @@ def main() -> int:
         paths = [Path(folder, f"{name}.json") for name in ("submission", "val_1", "val_2")]
         for path, content in zip(paths, [submission, *references], strict=True):
             path.write_text(json.dumps(content))
-        command = ["-c", COMMAND, "score", paths[0], "--json", "--references", *paths[1:]]
+        command: list[str | Path] = ["-c", COMMAND, "score", paths[0], "--json", "--references", *paths[1:]]
         runs = {
             "densecap score --soda none": measure(*command, "--soda", "none"),
             "densecap score (adds SODA_c)": measure(*command),

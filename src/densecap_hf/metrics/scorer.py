@@ -93,8 +93,13 @@ class Scorer:
         true = (sentence for video in joined.videos for truth in video.truths for sentence in truth.sentences)
         words = tokenize(chain(said, true))
         matches = [VideoMatch(video, words, rules) for video in joined.videos]
+
+        def compare_words() -> None:
+            for match in matches:
+                match.compare_words()
+
         pairs = as_corpus([pair for match in matches for pair in match.pairs])
-        counts = self.meteor.counts(*pairs, meanwhile=lambda: [match.compare_words() for match in matches])
+        counts = self.meteor.counts(*pairs, meanwhile=compare_words)
         parts = np.split(counts, np.cumsum([len(match.pairs) for match in matches])[:-1])
         tallies = np.array([match.tally(part) for match, part in zip(matches, parts, strict=True)])
         facts = {"protocol": protocol, "tious": list(rules.tious), "videos": joined.counts}

@@ -1,0 +1,1 @@
+"""Caption and timeline quality on real frames, beside baselines. docs/quality.md has the method."""
