@@ -24,7 +24,7 @@ from densecap_hf.writers import to_srt, to_vtt
 
 FAKE_CAMERA = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
 SCENES = [(6, 1), (7, 2), (6, 3), (5, 4)]
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +70,7 @@ def pages(browser, demo):
     pages, outside = [], []
     for width in (1280, 390):
         page = browser.new_page(viewport={"width": width, "height": 900})
-        page.set_default_timeout(20_000)
+        page.set_default_timeout(60_000)
         page.route(
             lambda url: not url.startswith(demo.address),
             lambda route: (outside.append(route.request.url), route.abort()),

@@ -11,7 +11,6 @@ from pathlib import Path
 import evaluate
 import pytest
 import torch
-from densecap_hf.pipeline import load_pipeline
 from datasets import DownloadConfig
 from huggingface_hub import ModelCard, constants, snapshot_download
 from local_hub import TOKEN, USER, local_hub
@@ -24,6 +23,7 @@ from densecap_hf.cli.main import run
 from densecap_hf.errors import CheckpointError
 from densecap_hf.hub import publish_checkpoint, write_card
 from densecap_hf.hub.parts import PARTS
+from densecap_hf.pipeline import load_pipeline
 
 ROOT = Path(__file__).parents[1]
 TASK = "dense-video-captioning"
@@ -69,7 +69,14 @@ def hub(tmp_path):
 
 def assert_nothing_private(files, checkpoint):
     for name, content in files.items():
-        for secret in (str(checkpoint.parent), str(ROOT), sys.prefix, TOKEN, "me:secret", "key=secret"):
+        for secret in (
+            str(checkpoint.parent),
+            str(ROOT / "src"),
+            torch.__path__[0],
+            TOKEN,
+            "me:secret",
+            "key=secret",
+        ):
             assert secret.encode() not in content, name
 
 

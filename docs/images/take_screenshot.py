@@ -8,10 +8,10 @@ import shutil
 import sys
 from pathlib import Path
 
-from densecap_hf.pipeline import load_pipeline
 from playwright.sync_api import sync_playwright
 
 from densecap_hf.demo.server import running
+from densecap_hf.pipeline import load_pipeline
 
 with running(load_pipeline()) as address, sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
@@ -25,4 +25,5 @@ with running(load_pipeline()) as address, sync_playwright() as playwright:
     page.wait_for_timeout(1500)
     page.locator(".dc-player").evaluate("player => { player.pause(); player.controls = false; }")
     page.wait_for_timeout(500)
-    page.screenshot(path=Path(__file__).with_name("demo.png"), full_page=True)
+    page.add_style_tag(content="#results { padding: 16px; }")
+    page.locator("#results").screenshot(path=Path(__file__).with_name("demo.png"))

@@ -17,9 +17,9 @@ from densecap_hf.pipeline import DenseCaptionPipeline
 from densecap_hf.writers.page import event_list
 
 HINTS = {
-    "story": "In time order, without overlaps. Click an event to play it.",
+    "story": "In time order. Click an event to play it.",
     "ranked": "The best-scoring events first. They may overlap.",
-    OWN_SPANS: "Choose a start and an end to have described.",
+    OWN_SPANS: "Choose the part of the video to describe.",
 }
 NO_CAMERA = "No camera could be opened. Allow this page to use one, or upload a video."
 # Gradio replaces this default with the bar of the request at hand.

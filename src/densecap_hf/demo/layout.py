@@ -17,6 +17,7 @@ ON_EXAMPLE = """element.addEventListener("click", ({target}) => {
   const button = target.closest("[data-example]");
   if (button) trigger("chosen", {title: button.dataset.example});
 });"""
+ON_STATUS = 'watch("value", () => element.querySelector("p")?.scrollIntoView({block: "nearest"}));'
 ON_RESULT = 'watch("value", () => window.showSubtitles());'
 
 _html = partial(gr.HTML, js_on_load=None, apply_default_css=False)
@@ -57,7 +58,7 @@ class Page:
             js_on_load=asset("size_limit.js"),
             max_bytes=limits.max_megabytes * 2**20,
         )
-        self.status = _html(elem_id="status")
+        self.status = _html(js_on_load=ON_STATUS, elem_id="status")
 
         with gr.Row(visible=False, elem_id="results") as self.results:
             with gr.Column(scale=3, elem_id="watch"):

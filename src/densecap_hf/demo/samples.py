@@ -18,11 +18,14 @@ def sample_video() -> Path:
 
 def gather_examples(videos: Sequence[str], folder: Path) -> dict[str, Path]:
     """The demo's examples by title, copied into `folder`, from which alone it may serve them."""
+    from densecap_hf.media import probe
+
     if not videos:
         earth = Path(shutil.copy(sample_video(), folder))
         return {"Three photographs": _slideshow(folder / "photographs.gif"), "The Earth at night": earth}
     examples = {}
     for number, video in enumerate(map(Path, videos)):
+        probe(video)
         if video.stem in examples:
             raise InputError(f"{video}: another example has this name, which is its title")
         (folder / str(number)).mkdir()

@@ -48,6 +48,7 @@ def running(
     limits: Limits = DEFAULT_LIMITS,
 ) -> Iterator[str]:
     """Serve in the background and yield the address. Without `examples`, gradio's samples are offered."""
+    captioner.extractor.encoders  # noqa: B018 (so that no visitor waits for the backbones to download)
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="densecap-demo-"))).resolve()
         uploads, offered = root / "uploads", root / "examples"

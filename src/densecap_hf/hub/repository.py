@@ -76,3 +76,5 @@ def _explaining(repo_id: str) -> Iterator[None]:
         raise InputError(f"{repo_id}: the Hub refused ({status}, {cause}){advice}") from error
     except httpx.TransportError as error:
         raise InputError(f"{repo_id}: the Hub can't be reached: {error}") from error
+    except ValueError as error:  # Such as a card whose metadata the Hub rejects.
+        raise InputError(f"{repo_id}: {' '.join(str(error).split())}") from error

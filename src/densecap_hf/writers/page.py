@@ -12,7 +12,18 @@ from densecap_hf.writers.captioned import CaptionedVideo, file_name
 from densecap_hf.writers.text import clock, printable, time_range
 
 STYLE = files("densecap_hf.writers").joinpath("page.css").read_text(encoding="utf-8")
-COLOURS = ("#4f46e5", "#0d9488", "#d97706", "#db2777", "#0284c7", "#65a30d", "#9333ea", "#dc2626")
+COLOURS = (
+    "#4f46e5",
+    "#0d9488",
+    "#d97706",
+    "#db2777",
+    "#0284c7",
+    "#65a30d",
+    "#9333ea",
+    "#dc2626",
+    "#475569",
+    "#92400e",
+)
 THUMBNAIL_HEIGHT = 144
 
 
