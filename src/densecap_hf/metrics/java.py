@@ -101,8 +101,8 @@ class JavaProcess:
                 opening = used if opening is None else opening
                 if used - opening > BUSY_SECONDS * (1 if self._loaded else 10):
                     raise ScorerError(f"{self.name} stalled: {used - opening:.0f} s of work gave no answer")
-                # An idle Java still ticks, at a few milliseconds a second.
-                if used > latest + 0.05:
+                # An idle Java still ticks, at about half a millisecond a second.
+                if used > latest + 0.015:
                     idle, latest = 0.0, used
             idle += _POLL_SECONDS
             if idle > IDLE_SECONDS:
