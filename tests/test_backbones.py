@@ -190,6 +190,7 @@ def test_an_image_encoder_by_name_gives_what_transformers_gives(tmp_path, capfd,
 def test_the_fast_path_stays_close_to_float32_on_real_frames(shared, monkeypatch):
     pictures = thumbnails(shared / "data/videos/tears-of-steel-battle-clip-medium.webm", [3, 8], 332)
     pictures += thumbnails(shared / "data/videos/v_GGSY1Qvo990.mp4", [9], 240)
+    pictures.append(Image.new("RGB", (64, 64)))
     monkeypatch.delenv("DENSECAP_PRECISION", raising=False)
     fast = embed(ImageEncoder("google/siglip-base-patch16-224", CPU), pictures)
     monkeypatch.setenv("DENSECAP_PRECISION", "float32")

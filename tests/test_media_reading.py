@@ -103,6 +103,15 @@ def test_reads_like_the_clean_file(tmp_path, monkeypatch, name):
         assert width / height == pytest.approx(1.5, abs=0.02)
 
 
+def test_an_avi_written_to_a_pipe_states_no_true_length(tmp_path):
+    data = bytearray(write_video(tmp_path / "a.avi", SCENES).read_bytes())
+    frame_count = data.index(b"strh") + 40
+    data[4:8], data[frame_count : frame_count + 4] = b"\xff" * 4, (2**30).to_bytes(4, "little")
+    (tmp_path / "a.avi").write_bytes(data)
+    assert probe(tmp_path / "a.avi").duration is None
+    assert read_video(tmp_path / "a.avi")[0].duration == pytest.approx(10.5)
+
+
 def test_gif(tmp_path):
     reader, samples = read_video(write_video(tmp_path / "a.gif", SCENES, pix_fmt="rgb8"))
     assert reader.duration == pytest.approx(10.5)
@@ -179,6 +188,7 @@ def large_videos(tmp_path_factory):
     for name, codec, options in [
         ("closed.mp4", "libx264", {"g": "24"}),
         ("open.mkv", "libx264", {"x264-params": "keyint=24:open-gop=1:b-adapt=0:scenecut=0"}),
+        ("refresh.mp4", "libx264", {"x264-params": "keyint=24:intra-refresh=1"}),
         ("open.mov", "libx265", X265 | {"g": "22"}),
         ("plain.webm", "libvpx", {"g": "24"}),
         ("open.ts", "mpeg2video", {"g": "12", "bf": "2"}),

@@ -28,7 +28,7 @@ def supports_int8(model: nn.Module) -> bool:
 def quantise(model: nn.Module) -> None:
     layers = model.encoder.layers
     for index in range(len(layers)):
-        layers[index] = _Layer(layers[index])
+        layers[index] = _Layer(layers[index], first=index == 0)
     # The rest would keep the whole file of weights mapped into memory.
     for parameter in model.parameters():
         parameter.data = parameter.data.clone()
@@ -83,13 +83,14 @@ class _NormedLinear:
 
 
 class _Layer(nn.Module):
-    def __init__(self, layer: Any) -> None:
+    def __init__(self, layer: Any, first: bool) -> None:
         super().__init__()
         attention = layer.self_attn
         self.heads = attention.num_heads
         self.project = _NormedLinear(layer.layer_norm1, attention.q_proj, attention.k_proj, attention.v_proj)
         self.merge = _Linear(attention.out_proj.weight, attention.out_proj.bias)
-        self.expand = _NormedLinear(layer.layer_norm2, layer.mlp.fc1)
+        # The first of these stays in float32: it alone makes most of the error on dark and flat pictures.
+        self.expand = (nn.Sequential if first else _NormedLinear)(layer.layer_norm2, layer.mlp.fc1)
         self.contract = _Linear(layer.mlp.fc2.weight, layer.mlp.fc2.bias)
 
     def forward(self, hidden: Tensor, *_: Any, **__: Any) -> Tensor:

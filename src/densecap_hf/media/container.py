@@ -17,6 +17,7 @@ from densecap_hf.media.sources import Source, local_file
 # FFmpeg also "plays" text files and single pictures.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 _PLAYLIST_MARKS = (b"ffconcat", b"#EXTM3U", b"<MPD", b"[playlist]", b"v=0")
+_AVI_UNKNOWN_FRAMES = 2**30
 _BROWSER_CODECS = {
     "mp4": ({"h264", "vp9", "av1"}, {"aac", "mp3", "opus", "flac"}),
     "webm": ({"vp8", "vp9", "av1"}, {"vorbis", "opus"}),
@@ -127,6 +128,8 @@ def stated_duration(container: InputContainer) -> float | None:
     """The length in the header, which covers the sound too. None where FFmpeg could only guess."""
     if not container.duration or container.duration < 0 or container.duration_estimation_method != "stream":
         return None
+    if container.format.name == "avi" and container.streams[0].frames == _AVI_UNKNOWN_FRAMES:
+        return None
     return container.duration / av.time_base
 
 
@@ -145,7 +148,7 @@ def probe(source: Source) -> VideoInfo:
             raise file.damage(0, None) from None
         sound = sound_stream(container)
         duration = stated_duration(container)
-        if stream.duration and container.duration_estimation_method != "bitrate":
+        if stream.duration and (duration or container.duration_estimation_method == "pts"):
             duration = float(stream.duration * stream.time_base)
         width, height = display_size(frame, float(stream.sample_aspect_ratio or 1))
         return VideoInfo(duration, width, height, sound is not None, _browser_plays(file, stream, sound))

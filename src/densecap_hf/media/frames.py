@@ -1,7 +1,8 @@
 """The frames that a player shows at given times, with as little decoding as the file allows."""
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from contextlib import suppress
+from itertools import pairwise, repeat
 
 import av
 import numpy as np
@@ -24,6 +25,7 @@ TIME_TOLERANCE = 2e-3
 # Threads cost more than they save on smaller pictures.
 _THREADED_PIXELS = 500_000
 
+Mask = NDArray[np.bool_]
 Watcher = Callable[[float, av.VideoFrame], None]
 
 
@@ -40,43 +42,53 @@ def frames_at(
     ranks = np.full(len(timeline.times), -1)
     ranks[order] = np.arange(len(order))
     wanted_ranks = (np.searchsorted(starts, times + TIME_TOLERANCE, side="right") - 1).clip(0)
-    wanted = np.isin(ranks, wanted_ranks)
-    done, frame, reached = 0, None, 0.0
     with file.open() as (container, stream):
-        rate = stream.codec_context.width * stream.codec_context.height * len(order) / timeline.duration
-        # An interlaced frame may be two packets, of which one alone can't be decoded.
-        timed = (
-            container.format.name.startswith(_TIMED_FORMATS)
-            and stream.codec_context.field_order <= _PROGRESSIVE
-        )
-        if not timed or (watch and rate <= _SMALL_RATE):
-            wanted = np.ones_like(wanted)
-        fed = np.ones_like(wanted)
-        if not (wanted.all() or (watch and rate <= _MIDDLING_RATE)):
-            fed = _packets_to_feed(timeline, wanted, watch is not None)
-        fed[: timeline.keyframes.argmax()] = False
-        try:
-            for frame in _decode(container, stream, ranks, fed, wanted):
+        plans = _plans(container, stream, timeline, np.isin(ranks, wanted_ranks), watch is not None)
+    done, reached = 0, -1
+    for plan in plans:
+        skipping, frame = plan is not plans[-1], None
+        with file.open() as (container, stream), suppress(av.FFmpegError):
+            for frame in _decode(container, stream, ranks, *plan):
                 if (rank := frame.pts or 0) < 0:
                     continue
-                if frame.is_corrupt or frame.decode_error_flags:
-                    raise file.damage(reached, timeline.duration)
-                reached = float(starts[rank])
-                if watch:
-                    watch(reached, frame)
+                missed = skipping and done < len(times) and wanted_ranks[done] < rank
+                if missed or frame.is_corrupt or frame.decode_error_flags:
+                    break
+                if watch and rank > reached:
+                    watch(float(starts[rank]), frame)
+                reached = max(reached, rank)
                 while done < len(times) and wanted_ranks[done] <= rank:
                     done += 1
                     yield frame
-        except av.FFmpegError:
-            raise file.damage(reached, timeline.duration) from None
-    # Where packets carry no display order, the last few frames may come out under other numbers.
-    if frame is None or (done < len(times) and starts[wanted_ranks[-1]] > reached + 1):
-        raise file.damage(reached, timeline.duration)
-    for _ in times[done:]:
-        yield frame
+            else:
+                if done == len(times):
+                    return
+                # Where packets carry no display order, the last few may come out under other numbers.
+                if frame is not None and not skipping and starts[wanted_ranks[-1]] < starts[reached] + 1:
+                    yield from repeat(frame, len(times) - done)
+                    return
+    raise file.damage(float(starts[max(reached, 0)]), timeline.duration)
 
 
-def _packets_to_feed(timeline: Timeline, wanted: NDArray[np.bool_], watching: bool) -> NDArray[np.bool_]:
+def _plans(
+    container: InputContainer, stream: av.VideoStream, timeline: Timeline, wanted: Mask, watching: bool
+) -> list[tuple[Mask, Mask]]:
+    """Which packets to feed to the decoder, and which of those must give a frame.
+
+    The last plan is always to decode everything: some streams mark as keyframes what can't be started from.
+    """
+    codec = stream.codec_context
+    everything = np.arange(len(wanted)) >= timeline.keyframes.argmax()
+    rate = codec.width * codec.height * len(wanted) / timeline.duration
+    # An interlaced frame may be two packets, of which one alone can't be decoded.
+    timed = container.format.name.startswith(_TIMED_FORMATS) and codec.field_order <= _PROGRESSIVE
+    if not timed or (watching and rate <= _SMALL_RATE):
+        return [(everything, everything)]
+    fed = everything if watching and rate <= _MIDDLING_RATE else _packets_to_feed(timeline, wanted, watching)
+    return [(fed & everything, wanted), (everything, everything)]
+
+
+def _packets_to_feed(timeline: Timeline, wanted: Mask, watching: bool) -> Mask:
     """From each keyframe, the packets up to the last one that is needed before the next keyframe."""
     fed = np.zeros_like(wanted)
     bounds = np.unique([0, *np.flatnonzero(timeline.keyframes), len(wanted)])
@@ -104,8 +116,8 @@ def _decode(
     container: InputContainer,
     stream: av.VideoStream,
     ranks: NDArray[np.int64],
-    fed: NDArray[np.bool_],
-    wanted: NDArray[np.bool_],
+    fed: Mask,
+    wanted: Mask,
 ) -> Iterator[av.VideoFrame]:
     """Frames in display order, each with its place in that order as its `pts`."""
     codec = stream.codec_context
