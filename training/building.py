@@ -53,10 +53,12 @@ def add_words(
     """Grow the captioners to the records' words, and return the tokenizer that has them."""
     known = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
     grown = build_tokenizer([*known, *_words(records, sizes)])
+    random = torch.Generator().manual_seed(0)
     for captioner in model.captioners.values():
         for table in (captioner.embedding, captioner.word_bias):
-            # Starting as the mean word leaves what the model says now nearly as it is.
-            added = table.weight.mean(dim=0).expand(len(grown) - len(known), -1)
+            # Near the mean word, they leave what the model says as it is. All alike, they'd be slow to part.
+            noise = torch.randn(len(grown) - len(known), table.embedding_dim, generator=random)
+            added = table.weight.mean(dim=0) + noise * table.weight.std(dim=0) / 2
             table.weight = torch.nn.Parameter(torch.cat([table.weight, added]))
             table.num_embeddings = captioner.config.vocab_size = len(grown)
     return grown

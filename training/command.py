@@ -1,5 +1,6 @@
 """What the commands in this folder share."""
 
+import argparse
 import logging
 import sys
 from collections.abc import Callable
@@ -7,6 +8,18 @@ from typing import NoReturn
 
 from densecap_hf.cli.console import quieten_libraries, report
 from densecap_hf.errors import DenseCapError
+
+
+def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("recipe", help="a JSON file; see docs/training.md")
+    parser.add_argument(
+        "--set",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="KEY=VALUE",
+        help="such as stages.ranker.epochs=3",
+    )
 
 
 def run_command(main: Callable[[], int]) -> NoReturn:

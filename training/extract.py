@@ -8,7 +8,6 @@ import argparse
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
 import torch
 from accelerate import PartialState
@@ -17,10 +16,8 @@ from densecap_hf.cli.processes import PATIENCE
 from densecap_hf.features import describe_backbone
 from densecap_hf.segments import SEGMENT_SECONDS, FeatureSettings
 from training.command import run_command
-from training.data.extraction import extract_videos, videos_by_id
+from training.data.extraction import KINDS, extract_videos, videos_by_id
 from training.data.store import FeatureStore
-
-KINDS: tuple[Literal["image", "motion", "audio"], ...] = ("image", "motion", "audio")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -24,6 +24,7 @@ logger = logging.getLogger("training")
 _WARMUP_SHARE = 0.04
 _MAX_GRADIENT_NORM = 1.0
 _OPTIMIZER = "optimizer."
+_SAMPLE_VIDEOS = 256
 
 
 @dataclass
@@ -46,9 +47,9 @@ class Loop:
         if progress.step:
             self._restore(name, optimizer)
         else:
-            progress.figures = {
-                f"{key}_before": value for key, value in self.validate(stage, schedule).items()
-            }
+            self.state.tensors["start"] = _copy(weights)
+            before = self.validate(stage, schedule) | self._training_figures(stage, schedule)
+            progress.figures = {f"{key}_before": value for key, value in before.items()}
 
         stage.train()
         steps = range(progress.step, total)
@@ -61,10 +62,9 @@ class Loop:
             optimizer.param_groups[0]["lr"] = schedule.learning_rate * _rate(progress.step, total)
             figures = self.step(wrapped, optimizer, batch)
             progress.step += 1
-            if not math.isfinite(figures.get("loss", 0)) and not accelerator.scaler:
-                raise InputError(
-                    f"{name}: the loss is not finite at step {progress.step}; lower the learning_rate"
-                )
+            # In fp16 a step may overflow, and the scaler skips it. Validation catches a lasting fault.
+            if not accelerator.scaler:
+                self._check_finite(name, figures)
             bar.set_postfix(figures, refresh=False)
             self._log(f"{name}/train", figures)
             ends_epoch = progress.step % len(batches) == 0 or progress.step == total
@@ -74,6 +74,8 @@ class Loop:
                 self._save(name, stage, optimizer)
 
         stage.model.load_state_dict(self.state.tensors["best"], strict=False)
+        progress.figures |= self._training_figures(stage, schedule)
+        self._report(name, stage)
         progress.finished, self.state.tensors = True, {}
         self._save(name, stage, None)
         accelerator.free_memory()
@@ -92,12 +94,23 @@ class Loop:
         optimizer.zero_grad()
         return _means(sums)
 
-    @torch.no_grad()
     def validate(self, stage: Stage, schedule: Schedule) -> dict[str, float]:
-        stage.eval()
         batches = Batches(self.data.validation, schedule.batch_size, (self.recipe.seed,))
+        return self._measure(stage, batches, len(batches))
+
+    def _training_figures(self, stage: Stage, schedule: Schedule) -> dict[str, float]:
+        """The stage's `training_figures`, always on the same sample of the training videos."""
+        if not stage.training_figures:
+            return {}
+        batches = Batches(self.data.train, schedule.batch_size, (self.recipe.seed,))
+        figures = self._measure(stage, batches, min(len(batches), math.ceil(_SAMPLE_VIDEOS / batches.size)))
+        return {f"training_{key}": figures[key] for key in stage.training_figures}
+
+    @torch.no_grad()
+    def _measure(self, stage: Stage, batches: Batches, steps: int) -> dict[str, float]:
+        stage.eval()
         sums = Counter[str]()
-        for batch in batches.load(stage, range(len(batches)), self.accelerator, self.recipe.loader_threads):
+        for batch in batches.load(stage, range(steps), self.accelerator, self.recipe.loader_threads):
             sums.update(_sums(stage(send_to_device(batch, self.accelerator.device)), batch["weight"]))
         stage.train()
         return _means(self._over_processes(sums))
@@ -107,13 +120,26 @@ class Loop:
     ) -> None:
         progress, figures = self.state.stages[name], self.validate(stage, schedule)
         self._log(f"{name}/validation", figures)
-        if self.accelerator.is_main_process:
-            shown = ", ".join(f"{key} {value:.4f}" for key, value in figures.items())
-            logger.info("\n%s, step %d, validation: %s", name, progress.step, shown)
+        self._check_finite(name, figures)
+        logger.info("\n%s, step %d, validation: %s", name, progress.step, _shown(figures))
         if progress.best is None or stage.merit(figures) >= progress.best:
             progress.best = stage.merit(figures)
             progress.figures |= figures
-            self.state.tensors["best"] = {key: weight.detach().clone() for key, weight in weights.items()}
+            self.state.tensors["best"] = _copy(weights)
+
+    def _check_finite(self, name: str, figures: dict[str, float]) -> None:
+        if not math.isfinite(figures["loss"]):
+            raise InputError(
+                f"{name}: the loss is not finite at step {self.state.stages[name].step}; "
+                "lower its learning_rate, and run again with --restart"
+            )
+
+    def _report(self, name: str, stage: Stage) -> None:
+        figures = self.state.stages[name].figures
+        logger.info("%s, done: %s", name, _shown(dict(sorted(figures.items()))))
+        before = {key.removesuffix("_before"): figures[key] for key in figures if key.endswith("_before")}
+        if stage.merit(figures) < stage.merit(before):
+            logger.warning("%s: validation is worse than before the stage; try a lower learning_rate", name)
 
     def _save(self, name: str, stage: Stage, optimizer: torch.optim.Optimizer | None) -> None:
         self.state.tensors["model"] = stage.model.state_dict()
@@ -149,6 +175,14 @@ class Loop:
 def _rate(step: int, total: int) -> float:
     """A short warm-up, then a straight line down."""
     return min((step + 1) / max(1, _WARMUP_SHARE * total), 1 - step / total)
+
+
+def _copy(weights: dict[str, torch.nn.Parameter]) -> dict[str, torch.Tensor]:
+    return {key: weight.detach().clone() for key, weight in weights.items()}
+
+
+def _shown(figures: dict[str, float]) -> str:
+    return ", ".join(f"{key} {value:.4f}" for key, value in figures.items())
 
 
 def _sums(loss: Loss, weight: float) -> Counter[str]:

@@ -3,70 +3,68 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import torch
 from accelerate import Accelerator, InitProcessGroupKwargs
+from accelerate.tracking import get_available_trackers
 from transformers import PreTrainedTokenizerBase
 
 from densecap_hf import hub
 from densecap_hf.cli.processes import PATIENCE
-from densecap_hf.configuration import CAPTIONERS
 from densecap_hf.errors import InputError
-from densecap_hf.metrics import Meteor
 from densecap_hf.models import DenseCaptionModel
 from densecap_hf.pipeline import load_pipeline
 from training import building
+from training.data.fingerprints import backbone_fingerprint
 from training.data.notices import listing
 from training.export import export
 from training.loop import Loop
-from training.recipe import Recipe, Schedule, Stages
+from training.plan import STAGES, is_ready, unfinished
+from training.recipe import Recipe, Simulation
 from training.sources import TrainingData, feature_settings, load_data
-from training.stages.captioning import CaptionerStage
-from training.stages.context import ContextStage
-from training.stages.ranker import RankerStage
-from training.stages.self_critical import Reward, SelfCriticalStage
-from training.stages.stage import Stage
-from training.stages.topics import TopicPredictorStage
-from training.state import StageProgress, TrainingState
+from training.state import TrainingState
 
 logger = logging.getLogger("training")
 
-STAGES = tuple(Stages.model_fields)
-_NEEDS = {
-    "ranker": ["context"],
-    "vanilla": ["context"],
-    "attention": ["context"],
-    "topic": ["context", "topic_predictor"],
-    "scst": list(CAPTIONERS),
-}
 _STATE_FILE = "state.safetensors"
 
 
-def train(recipe: Recipe, only: Sequence[str] | None = None) -> None:
-    """Run the recipe's unfinished stages, or `only` those, and save the checkpoint if it is whole."""
+def train(recipe: Recipe, only: Sequence[str] | None = None, restart: bool = False) -> None:
+    """Run the recipe's unfinished stages, or `only` those, and save the checkpoint if it is whole.
+
+    With `restart`, an interrupted stage begins again instead of resuming.
+    """
     _check(recipe, only)
     accelerator = Accelerator(
+        # Unless told that they are on the CPU, several processes would each run as if alone.
+        cpu=not torch.accelerator.is_available(),
         mixed_precision=recipe.mixed_precision,
         log_with=recipe.log_with or None,
         project_dir=recipe.work_folder / "logs",
         kwargs_handlers=[InitProcessGroupKwargs(timeout=PATIENCE)],
     )
+    if not accelerator.is_main_process:
+        logger.setLevel(logging.ERROR)
     with listing(recipe.work_folder / "left_out.txt") if accelerator.is_main_process else nullcontext():
-        model, tokenizer, data = _start(recipe, accelerator)
-    state = TrainingState.open(recipe.work_folder / _STATE_FILE, _fingerprint(recipe, model, data))
+        model, tokenizer, data = start(recipe, accelerator)
+    path = recipe.work_folder / _STATE_FILE
+    state = TrainingState.open(path, _fingerprint(recipe, model, data), _conditions(recipe, model))
+    if restart:
+        state.rewind()
     if state.tensors:
         model.load_state_dict(state.tensors["model"])
     accelerator.wait_for_everyone()
     accelerator.init_trackers(Path(recipe.output).name)
     loop = Loop(accelerator, recipe, data, state)
-    for name, schedule, stage in _unfinished(recipe, only, state, model, tokenizer, data):
+    for name, schedule, stage in unfinished(recipe, only, state, model, tokenizer, data):
         loop.run(name, stage, schedule)
 
     if accelerator.is_main_process:
-        if waiting := [name for name in STAGES if name != "scst" and not _is_ready(name, recipe, state)]:
+        if waiting := [name for name in STAGES if name != "scst" and not is_ready(name, recipe, state)]:
             logger.info("no checkpoint yet, as these stages are still to run: %s", ", ".join(waiting))
         else:
             export(model, tokenizer, recipe, data, state)
@@ -82,14 +80,21 @@ def _check(recipe: Recipe, only: Sequence[str] | None) -> None:
         raise InputError(f"the recipe leaves out the stage {asked[0]}")
     if not recipe.init_from and (needed := [name for name in absent if name != "scst"]):
         raise InputError(f'stages.{needed[0]}: a checkpoint needs it, unless it starts from "init_from"')
+    installed = sorted(map(str, get_available_trackers()))
+    if missing := [name for name in recipe.log_with if name not in (*installed, "all")]:
+        # Accelerate would train on without it, and log nothing.
+        raise InputError(f"log_with: {missing[0]!r} is not among the installed trackers, {installed}")
     output = Path(recipe.output)
+    if output.is_file():
+        raise InputError(f"{output}: is a file, and the output is a folder")
     if output.exists() and any(output.iterdir()) and not (recipe.work_folder / _STATE_FILE).exists():
         raise InputError(f"{output}: holds files that this run did not write; choose another output")
 
 
-def _start(
+def start(
     recipe: Recipe, accelerator: Accelerator
 ) -> tuple[DenseCaptionModel, PreTrainedTokenizerBase, TrainingData]:
+    """The model and tokenizer before any stage, and the data."""
     if recipe.init_from:
         loaded = load_pipeline(None if recipe.init_from == "default" else recipe.init_from, "cpu")
         model, settings = loaded.model, loaded.model.config.feature_settings
@@ -119,58 +124,16 @@ def _fingerprint(recipe: Recipe, model: DenseCaptionModel, data: TrainingData) -
     return hashlib.sha256(json.dumps([recipe.seed, events, backbones, sizes]).encode()).hexdigest()
 
 
-def _parts(name: str) -> list[str]:
-    return [f"scst_{captioner}" for captioner in CAPTIONERS] if name == "scst" else [name]
-
-
-def _is_ready(name: str, recipe: Recipe, state: TrainingState) -> bool:
-    """Whether a stage's weights are trained: by this run, or else by the one that it started from."""
-    return state.stages[name].finished if name in state.stages else bool(recipe.init_from)
-
-
-def _unfinished(
-    recipe: Recipe,
-    only: Sequence[str] | None,
-    state: TrainingState,
-    model: DenseCaptionModel,
-    tokenizer: PreTrainedTokenizerBase,
-    data: TrainingData,
-) -> Iterator[tuple[str, Schedule, Stage]]:
-    for name in STAGES:
-        if (schedule := getattr(recipe.stages, name)) is None or (only and name not in only):
-            continue
-        if unmet := [need for need in _NEEDS.get(name, []) if not _is_ready(need, recipe, state)]:
-            raise InputError(f"the stage {name} needs {' and '.join(unmet)} to have run")
-        with ExitStack() as stack:
-            reward = None
-            for part in _parts(name):
-                if _begin(part, schedule, state).finished:
-                    continue
-                stage: Stage
-                if name == "scst":
-                    reward = reward or Reward(data.records, stack.enter_context(Meteor()), schedule)
-                    stage = SelfCriticalStage(model, tokenizer, part.removeprefix("scst_"), reward)
-                elif name in CAPTIONERS:
-                    stage = CaptionerStage(model, tokenizer, name, schedule.references)
-                else:
-                    kinds = {
-                        "context": ContextStage,
-                        "ranker": RankerStage,
-                        "topic_predictor": TopicPredictorStage,
-                    }
-                    stage = kinds[name](model)
-                yield part, schedule, stage
-
-
-def _begin(name: str, schedule: Schedule, state: TrainingState) -> StageProgress:
-    if name not in state.stages and (
-        running := [key for key, each in state.stages.items() if not each.finished]
-    ):
-        raise InputError(f"{state.path}: the stage {running[0]} was interrupted; finish it before {name}")
-    progress = state.stages.setdefault(name, StageProgress(schedule.model_dump()))
-    if progress.settings != schedule.model_dump():
-        raise InputError(
-            f"{state.path}: the stage {name} began with other settings; "
-            'put them back, or train on with "init_from" and another output'
-        )
-    return progress
+def _conditions(recipe: Recipe, model: DenseCaptionModel) -> dict[str, Any]:
+    settings, initial = model.config.feature_settings, hashlib.sha256()
+    for tensor in model.state_dict().values() if recipe.init_from else ():
+        initial.update(tensor.cpu().numpy().tobytes())
+    keys = {"repeats": True, "simulation": set(Simulation.model_fields) - {"embeddings"}}
+    return {
+        "backbones": [backbone_fingerprint(backbone) for backbone in settings.backbones],
+        "segment_seconds": settings.segment_seconds,
+        "init_from": initial.hexdigest(),
+        "model": recipe.model.model_dump(),
+        "data": [source.model_dump(include=keys) for source in recipe.data],
+        "calibration": recipe.calibration and recipe.calibration.count,
+    }

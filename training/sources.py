@@ -1,13 +1,13 @@
 """A recipe's data, ready to train on: annotations loaded, and features extracted or simulated."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from accelerate import Accelerator
-from datasets import DatasetDict
+from datasets import Dataset, DatasetDict
 from numpy.typing import NDArray
 
 from densecap_hf.errors import InputError
@@ -16,11 +16,11 @@ from densecap_hf.models.dense import unit_length
 from densecap_hf.segments import FeatureSettings
 from training.corpus import NO_TOPIC, Corpus, Record, StoredCorpus, to_records
 from training.data.annotations import load_annotations
-from training.data.extraction import extract_folder, videos_by_id
+from training.data.extraction import KINDS, extract_folder, videos_by_id
 from training.data.joining import join
 from training.data.store import FeatureStore
 from training.data.topics import cluster_topics
-from training.recipe import Recipe, Source
+from training.recipe import Recipe
 from training.simulation.building import Studio
 from training.simulation.text_encoder import TextEncoder
 
@@ -43,8 +43,9 @@ class TrainingData:
 def feature_settings(recipe: Recipe) -> FeatureSettings:
     """Of the recipe's backbones, which must have weights, or if it names none, of its first store."""
     if recipe.backbones:
-        backbones = tuple(describe_backbone(kind, name) for kind, name in recipe.backbones.items())
-        return FeatureSettings(backbones, recipe.segment_seconds)
+        backbones = recipe.backbones
+        described = tuple(describe_backbone(kind, backbones[kind]) for kind in KINDS if kind in backbones)
+        return FeatureSettings(described, recipe.segment_seconds)
     if not (store := recipe.data[0].features):
         raise InputError('the recipe needs "backbones", or a store in "features"')
     return FeatureStore.open(store).settings
@@ -69,7 +70,7 @@ def load_data(
                 {name: to_records(rows[name], f"{source.name} {name}") for name in rows},
             )
             continue
-        store = _store(source, splits, recipe.work_folder / f"features-{index}", settings, accelerator)
+        store = open_store(recipe, index, splits, settings, accelerator)
         corpora[index] = {
             name: StoredCorpus(to_records(join(rows[name], store, label), label), store)
             for name in rows
@@ -100,9 +101,15 @@ def load_data(
     )
 
 
-def _store(
-    source: Source, splits: DatasetDict, default: Path, settings: FeatureSettings, accelerator: Accelerator
+def open_store(
+    recipe: Recipe,
+    index: int,
+    splits: Mapping[str, Dataset],
+    settings: FeatureSettings,
+    accelerator: Accelerator,
 ) -> FeatureStore:
+    """The features of one of the recipe's sources, extracted first if it names videos."""
+    source, default = recipe.data[index], recipe.work_folder / f"features-{index}"
     if not source.videos:
         return FeatureStore.open(source.features or default, settings)
     wanted = [video_id for rows in splits.values() for video_id in rows["video_id"]]

@@ -29,17 +29,24 @@ class StageProgress:
 
 @dataclass
 class TrainingState:
-    """`tensors` has groups: "model" and, for an unfinished stage, "best" and one for each weight's optimizer."""
+    """What a run has done so far.
+
+    Attributes:
+        fingerprint: Stands for the events, the model's sizes and the seed.
+        conditions: Whatever else a resumed run must not change, by the recipe's key.
+        tensors: The group "model" and, mid-stage, "start", "best" and each weight's optimizer's.
+    """
 
     path: Path
     fingerprint: str
+    conditions: dict[str, Any]
     stages: dict[str, StageProgress] = field(default_factory=dict)
     tensors: dict[str, dict[str, Tensor]] = field(default_factory=dict)
 
     @classmethod
-    def open(cls, path: Path, fingerprint: str) -> "TrainingState":
-        """The saved state, or a new one. `fingerprint` stands for all that a resumed run must not change."""
-        state = cls(path, fingerprint)
+    def open(cls, path: Path, fingerprint: str, conditions: dict[str, Any]) -> "TrainingState":
+        """The saved state, if the same run saved it, or a new one."""
+        state = cls(path, fingerprint, conditions)
         if not path.exists():
             return state
         try:
@@ -57,18 +64,24 @@ class TrainingState:
             raise CheckpointError(
                 f"{path}: damaged or half-written ({error}); delete it to start again"
             ) from None
-        if saved["fingerprint"] != fingerprint:
+        changed = [f'"{key}"' for key, old in saved.get("conditions", {}).items() if conditions[key] != old]
+        if changed or saved["fingerprint"] != fingerprint:
             raise CheckpointError(
-                f"{path}: saved by a run with other data, features, sizes or seed; "
+                f"{path}: saved by a run with other {' and '.join(changed) or 'annotations, sizes or seed'}; "
                 "choose another output, or delete it to start again"
             )
         return state
 
+    def rewind(self) -> None:
+        """Go back to where the unfinished stage, if there is one, began."""
+        self.stages = {name: progress for name, progress in self.stages.items() if progress.finished}
+        if start := self.tensors.get("start"):
+            self.tensors = {"model": self.tensors["model"] | start}
+
     def save(self) -> None:
         stages = {name: vars(progress) for name, progress in self.stages.items()}
-        metadata = {
-            "state": json.dumps({"version": VERSION, "fingerprint": self.fingerprint, "stages": stages})
-        }
+        run = {"fingerprint": self.fingerprint, "conditions": self.conditions}
+        metadata = {"state": json.dumps({"version": VERSION, **run, "stages": stages})}
         flat = {
             f"{group}/{name}": tensor.detach().to("cpu", copy=True).contiguous()
             for group, tensors in self.tensors.items()

@@ -6,25 +6,21 @@ The same command resumes an interrupted run.
 import argparse
 from collections.abc import Sequence
 
-from training.command import run_command
+from training.command import add_recipe_arguments, run_command
+from training.plan import STAGES
 from training.recipe import load_recipe
-from training.run import STAGES, train
+from training.run import train
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("recipe", help="a JSON file; see docs/training.md")
+    add_recipe_arguments(parser)
     parser.add_argument("--stages", nargs="+", choices=STAGES, help="run these alone (default: all)")
     parser.add_argument(
-        "--set",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="KEY=VALUE",
-        help="such as stages.ranker.epochs=3",
+        "--restart", action="store_true", help="begin the interrupted stage again, with its present settings"
     )
     args = parser.parse_args(argv)
-    train(load_recipe(args.recipe, args.set), args.stages)
+    train(load_recipe(args.recipe, args.set), args.stages, args.restart)
     return 0
 
 

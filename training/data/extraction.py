@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 from accelerate import Accelerator, PartialState
 from accelerate.utils import gather_object
@@ -16,6 +17,9 @@ from densecap_hf.segments import FeatureSettings
 from training.data.fingerprints import FileStamp
 from training.data.notices import notice
 from training.data.store import FeatureStore
+
+KINDS: tuple[Literal["image", "motion", "audio"], ...] = ("image", "motion", "audio")
+"""The order in which modalities are joined, however a recipe or a command lists them."""
 
 
 def extract_folder(

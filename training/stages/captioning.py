@@ -32,7 +32,7 @@ class CaptionerStage(Stage):
         }
 
     def _ids(self, text: str) -> NDArray[np.int64]:
-        """A caption that is cut short gets no end marker, which would teach the model to stop mid-sentence."""
+        """A caption cut short gets no end marker, which would teach the model to stop mid-sentence."""
         length = self.model.config.max_words + 1
         ids = [*(self.vocabulary.get(word, UNK) for word in text.split()), EOS]
         return np.array((ids + [PAD] * length)[:length], dtype=np.int64)

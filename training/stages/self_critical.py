@@ -41,6 +41,8 @@ def _ended(sentences: Sequence[str]) -> list[str]:
 
 
 class SelfCriticalStage(CaptionerStage):
+    training_figures = ("reward",)
+
     def __init__(
         self, model: DenseCaptionModel, tokenizer: PreTrainedTokenizerBase, name: str, reward: Reward
     ) -> None:

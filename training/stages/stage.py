@@ -30,6 +30,9 @@ class Loss:
 class Stage(nn.Module):
     """Trains some of the model's weights. `forward` takes what `collate` gives, and returns a `Loss`."""
 
+    training_figures: tuple[str, ...] = ()
+    """The figures to measure on training videos too, before and after the stage."""
+
     def __init__(self, model: DenseCaptionModel, trained: Iterable[nn.Parameter]) -> None:
         super().__init__()
         self.model = model.requires_grad_(False)
