@@ -3,6 +3,7 @@
 import json
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ class Peer:
         self.dtype = fastest_dtype(torch.device(device))
         self.model = AutoModelForImageTextToText.from_pretrained(PEER, dtype=self.dtype).to(device).eval()
         self.tokenizer = AutoTokenizer.from_pretrained(PEER)
-        self.settings = {}
+        self.settings: dict[str, Any] = {}
         for name in ("preprocessor_config.json", "processor_config.json"):
             self.settings |= json.loads(Path(hf_hub_download(PEER, name)).read_text())
 
@@ -47,7 +48,7 @@ class Peer:
         frames = [
             each.resize((side, side), Image.Resampling.LANCZOS) for each in thumbnails(path, times, side)
         ]
-        pixels = (np.stack(frames) / 255 - self.settings["image_mean"]) / self.settings["image_std"]
+        pixels = (np.array(frames) / 255 - self.settings["image_mean"]) / self.settings["image_std"]
         pixel_values = torch.from_numpy(pixels).permute(0, 3, 1, 2)[None].to(self.model.device, self.dtype)
         text = self._text(prompt, times, duration)
         tokens = self.tokenizer(text, add_special_tokens=False, return_tensors="pt").to(self.model.device)

@@ -13,6 +13,7 @@ from unittest.mock import patch
 import torch
 from transformers import AutoModel
 
+from densecap_hf.backbones.image import ImageEncoder
 from densecap_hf.backbones.loading import loading
 from densecap_hf.backbones.precision import fastest_dtype
 from densecap_hf.pipeline import DenseCaptionPipeline, load_pipeline
@@ -74,6 +75,12 @@ class Bench:
         captioner = load_pipeline(self.model, self.device)
         captioner(self.short_video)
         return captioner
+
+    @property
+    def encoder(self) -> ImageEncoder:
+        encoder = self.captioner.extractor.encoders[0]
+        assert isinstance(encoder, ImageEncoder), "the checkpoint's first backbone must be an image encoder"
+        return encoder
 
     @cached_property
     def warm_seconds(self) -> float:

@@ -41,14 +41,14 @@ def against_peer(bench: Bench) -> Rows:
     yield {
         "video": f"{duration:.0f} s",
         "peer": f"{theirs:.1f} s ({len(peer.frame_times(duration))} frames, {peer.dtype})",
-        "warm call": f"{ours:.2f} s ({bench.captioner.extractor.encoders[0].precision})",
+        "warm call": f"{ours:.2f} s ({bench.encoder.precision})",
         "peer / call": f"{theirs / ours:.1f}",
     }
 
 
 def precision(bench: Bench) -> Rows:
     """The chosen precision against float32, on the first sampled frame of each of many clips."""
-    fast, inputs = bench.captioner.extractor.encoders[0], []
+    fast, inputs = bench.encoder, []
     with patch.dict(os.environ, DENSECAP_PRECISION="float32"):
         plain = ImageEncoder(bench.captioner.model.config.feature_settings.backbones[0].name, bench.device)
     for clip in bench.clips[-2 if bench.quick else -48 :]:

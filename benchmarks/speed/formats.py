@@ -4,6 +4,7 @@ from collections import deque
 from fractions import Fraction
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -56,9 +57,10 @@ def generate(bench: Bench, codec: str, height: int, fps: int) -> Path:
     with atomic(path) as temporary, av.open(temporary, "w", format=suffix) as output:
         rate = round(BITS_A_PIXEL * width * height * fps)
         stream = output.add_stream(encoder, fps, options | {"g": str(count), "b": str(rate)})
+        assert isinstance(stream, av.VideoStream)
         context = stream.codec_context
         context.width, context.height, context.thread_type = width, height, "AUTO"
-        packets = []
+        packets: list[Any] = []
         for index, picture in enumerate(pictures):
             frame = av.VideoFrame.from_image(picture.crop((index, 0, index + picture.width - count, 332)))
             frame = frame.reformat(width, height, "yuv420p")

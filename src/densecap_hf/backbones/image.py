@@ -32,6 +32,8 @@ class ImageEncoder:
                 {"add_pooling_layer": False} if optional and config.model_type in ("vit", "deit") else {}
             )
             self.processor = AutoImageProcessor.from_pretrained(name, backend="pil", trust_remote_code=False)
+            if set(self.processor.model_input_names) != {"pixel_values"}:
+                raise no_weights("image", name, f"a {config.model_type} model needs more than a picture")
             self.model = load_weights(model_class, "image", name, config=config, **options).to(device)
         if config.model_type == "siglip_vision_model" and self.model.use_head:
             self.model.head.attention = ProbeAttention(self.model.head.attention)

@@ -10,11 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from transformers import PreTrainedModel
 
 _GELU_FLOOR = 0.17
 
 
-def supports_int8(model: nn.Module) -> bool:
+def supports_int8(model: PreTrainedModel) -> bool:
     config = model.config
     return (
         config.model_type == "siglip_vision_model"
@@ -25,7 +26,7 @@ def supports_int8(model: nn.Module) -> bool:
     )
 
 
-def quantise(model: nn.Module) -> None:
+def quantise(model: PreTrainedModel) -> None:
     layers = model.encoder.layers
     for index in range(len(layers)):
         layers[index] = _Layer(layers[index], first=index == 0)

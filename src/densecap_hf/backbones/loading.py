@@ -39,7 +39,10 @@ def loading(kind: str, name: str) -> Iterator[None]:
     except CheckpointError:
         raise
     except (OSError, ValueError, RuntimeError, ImportError, SafetensorError) as error:
-        raise no_weights(kind, name, str(error).strip().split("\n")[0].split(". ")[0].rstrip(".")) from error
+        cause = str(error).strip().split("\n")[0].split(". ")[0].rstrip(".")
+        if isinstance(error, OSError) and not Path(name).is_dir():
+            cause = f"there is no such folder, and the Hub gave no such model: {cause}"
+        raise no_weights(kind, name, cause) from error
     finally:
         logging.set_tqdm_hook(hook)
         logging.set_verbosity(verbosity)

@@ -35,7 +35,7 @@ class CutFinder:
         self._times, self._steps, self._gaps = array("d"), array("d"), array("b")
 
     def watch(self, time: float, frame: av.VideoFrame) -> None:
-        if frame.format.name not in ("yuv420p", "yuvj420p"):
+        if frame.format.name not in ("yuv420p", "yuvj420p") or frame.planes[0].line_size < 0:
             frame = self._reformatter.reformat(frame, 128, 64, "yuv420p", interpolation="POINT", threads=1)
         current = time, frame.pts or 0, _block_sums(frame)
         (last_time, last_number, last), (_, number, tiny) = self._previous or current, current
@@ -84,8 +84,7 @@ def _grid(width: int, height: int, line_size: int) -> NDArray[np.int64]:
 def _block_sums(frame: av.VideoFrame) -> NDArray[np.int32]:
     """A tiny picture from a few points of each plane. Scaling the frame would cost as much as decoding it."""
     points = [
-        np.frombuffer(plane, np.uint8).take(_grid(plane.width, plane.height, plane.line_size))
-        for plane in frame.planes
+        np.asarray(plane).take(_grid(plane.width, plane.height, plane.line_size)) for plane in frame.planes
     ]
     return np.concatenate(points, axis=1).sum(axis=0, dtype=np.int32)
 

@@ -58,7 +58,7 @@ class SegmentReader:
         sounds: Iterator[NDArray[np.float32]] = repeat(np.zeros(0, dtype=np.float32))
         if needs.sample_rate:
             sounds = sound_between(self.file, self.spans + self.timeline.delay, needs.sample_rate)
-        pictures = []
+        pictures: list[Image.Image] = []
         for frame in frames:
             pictures.append(paint(frame) if len(pictures) == middle else paint_clip(frame))
             if len(pictures) == len(shares):
