@@ -40,8 +40,7 @@ def captioner(checkpoint):
 
 @pytest.fixture(scope="module")
 def browser():
-    path = shutil.which("chromium")
-    assert path, "these tests need chromium on PATH"
+    path = shutil.which("chromium")  # None stands for Playwright's own.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
             executable_path=path, args=["--disable-gpu", "--disable-quic", *FAKE_CAMERA]

@@ -1,5 +1,6 @@
 """Each model's config. A checkpoint's `config.json` is a `DenseCaptionConfig`, which holds the others."""
 
+import os
 from dataclasses import field
 from typing import Any
 
@@ -12,16 +13,28 @@ FORMAT_VERSION = 1
 CAPTIONERS = ("vanilla", "attention", "topic")
 
 
+def _check_version(fields: dict[str, Any], name: object) -> None:
+    if (version := fields.get("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
+        raise CheckpointError(
+            f"{name}: the checkpoint has format {version}, and this release reads up to {FORMAT_VERSION}; "
+            "upgrade densecap-hf"
+        )
+
+
 class VersionedConfig(PreTrainedConfig):
     format_version: int = FORMAT_VERSION
 
-    def __post_init__(self, **kwargs: Any) -> None:
-        if self.format_version > FORMAT_VERSION:
-            raise CheckpointError(
-                f"{kwargs.get('name_or_path') or 'config.json'}: the checkpoint has format {self.format_version}, "
-                f"and this release reads up to {FORMAT_VERSION}; upgrade densecap-hf"
-            )
-        super().__post_init__(**kwargs)
+    @classmethod
+    def get_config_dict(cls, name: str | os.PathLike[str], **kwargs: Any) -> tuple[dict[str, Any], Any]:
+        fields, unused = super().get_config_dict(name, **kwargs)
+        _check_version(fields, name)
+        return fields, unused
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any], **kwargs: Any) -> Any:
+        # The Auto classes read the file themselves, and come in here.
+        _check_version(fields, kwargs.get("name_or_path", "config.json"))
+        return super().from_dict(fields, **kwargs)
 
     @classmethod
     def register_for_auto_class(cls, auto_class: object = None) -> None:
