@@ -80,6 +80,7 @@ class Inference(Section):
     """Fields of `DenseCaptionConfig`. One left out keeps its default, or its value in `init_from`."""
 
     max_words: PositiveInt | None = None
+    length_penalty: NonNegativeFloat | None = None
     never_first: list[str] | None = None
     never_last: list[str] | None = None
     chapter_seconds: PositiveFloat | None = None
@@ -102,6 +103,7 @@ class SelfCriticalSchedule(Schedule):
     epochs: PositiveFloat = 2
     learning_rate: PositiveFloat = 5e-5
     samples: PositiveInt = 4
+    temperature: PositiveFloat = 0.5
     cider_weight: NonNegativeFloat = 1.0
     meteor_weight: NonNegativeFloat = 1.0
     meteor_references: PositiveInt = 3

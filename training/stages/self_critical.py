@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from torch import nn
 from transformers import PreTrainedTokenizerBase
 
-from densecap_hf.decoding import greedy_and_samples
 from densecap_hf.metrics import CiderD, Meteor
 from densecap_hf.models import DenseCaptionModel
 from densecap_hf.tokenization import EOS, PAD, SPECIAL_TOKENS
 from training.corpus import Example, Record
 from training.recipe import SelfCriticalSchedule
 from training.stages.captioning import CaptionerStage, draw
+from training.stages.policy import Policy
 from training.stages.stage import Batch, Labels, Loss
 
 
@@ -47,7 +47,8 @@ class SelfCriticalStage(CaptionerStage):
         self, model: DenseCaptionModel, tokenizer: PreTrainedTokenizerBase, name: str, reward: Reward
     ) -> None:
         super().__init__(model, tokenizer, name, references=1)
-        self.reward, self.settings, self.rules = reward, reward.settings, model.rules(tokenizer)
+        self.reward, self.settings = reward, reward.settings
+        self.policy = Policy(model.rules(tokenizer), self.settings.temperature)
         self.words = sorted(self.vocabulary, key=self.vocabulary.__getitem__)
 
     def train(self, mode: bool = True) -> "SelfCriticalStage":
@@ -62,7 +63,7 @@ class SelfCriticalStage(CaptionerStage):
         return figures["reward"]
 
     def label(self, example: Example, random: np.random.Generator) -> Labels:
-        shape = len(example.spans), self.settings.samples, self.rules.max_words + 1
+        shape = len(example.spans), self.settings.samples, self.policy.rules.max_words + 1
         return super().label(example, random) | {
             "references": [draw(event, len(event), random) for event in example.references],
             "draws": random.random(shape, dtype=np.float32),
@@ -72,7 +73,7 @@ class SelfCriticalStage(CaptionerStage):
         captioner, inputs = self.model.captioners[self.name], self.read(batch)
         draws = batch["draws"] if self.training else batch["draws"][:, :0]
         with torch.no_grad():
-            captions = greedy_and_samples(captioner.decoder(*inputs), self.rules, draws)
+            captions = self.policy.draw(captioner.decoder(*inputs), draws)
         events, each, _ = captions.shape
         texts = [
             " ".join(self.words[word] for word in caption if word not in (PAD, EOS))
@@ -81,13 +82,12 @@ class SelfCriticalStage(CaptionerStage):
         rewards = self.reward(texts, [event for event in batch["references"] for _ in range(each)])
         greedy, sampled = draws.new_tensor(rewards).view(events, each).split([1, each - 1], dim=1)
 
-        # A reference takes the greedy caption's place. Its cross-entropy keeps the sentences fluent.
-        captions[:, 0] = batch["words"]
-        weights = torch.cat(
-            [torch.full_like(greedy, self.settings.cross_entropy_weight), sampled - greedy], 1
-        )
-        weights[:, 1:] /= self.settings.samples
-        owners = torch.arange(events, device=captions.device).repeat_interleave(each)
-        output = captioner(*inputs, labels=captions.flatten(0, 1), label_events=owners)
-        total = -(weights.flatten() * output.log_probabilities.sum(dim=1)).sum()
+        # A reference's cross-entropy keeps the sentences fluent.
+        fluency = captioner(*inputs, labels=batch["words"]).log_probabilities.sum()
+        total = -self.settings.cross_entropy_weight * fluency
+        if self.training:
+            *video, spans = inputs
+            decoder = captioner.decoder(*video, spans.repeat_interleave(each - 1, dim=0))
+            chances = self.policy.log_probabilities(decoder, captions[:, 1:].flatten(0, 1)).view(events, -1)
+            total = total - ((sampled - greedy) * chances).mean(dim=1).sum()
         return Loss(total, events, {"reward": float(greedy.sum())})
