@@ -31,6 +31,7 @@ def obeys(words, rules):
     return (
         1 <= len(words) <= rules.max_words
         and min(words) >= FIRST_WORD
+        and not set(words) & set(rules.never)
         and words[0] not in rules.never_first
         and words[-1] not in rules.never_last
         and len(set(pairs)) == len(pairs)
@@ -50,7 +51,8 @@ def exhaustive(model, inputs, rules, vocabulary):
         yield captions, torch.stack(members).exp().mean(dim=0).log().sum(dim=1)
 
 
-def test_a_wide_beam_finds_what_exhaustive_search_does():
+@pytest.mark.parametrize("penalty", [0, 0.7])
+def test_a_wide_beam_finds_what_exhaustive_search_does(penalty):
     lengths, greedy_misses = set(), 0
     for seed in range(8):
         model, tokenizer = tiny_model(words=["a", "dog", "he", "runs"], seed=seed, max_words=4)
@@ -59,11 +61,12 @@ def test_a_wide_beam_finds_what_exhaustive_search_does():
             member.norm.weight.mul_(-5)
             member.readout.weight.mul_(10)
         inputs, rules = events(model, seed), model.rules(tokenizer)
-        found, narrow = (beam_search(ensemble(model, inputs), rules, width) for width in (200, 1))
+        found, narrow = (beam_search(ensemble(model, inputs), rules, width, penalty) for width in (200, 1))
         truth = exhaustive(model, inputs, rules, len(tokenizer))
         for caption, greedy, (captions, scores) in zip(found, narrow, truth, strict=True):
-            assert caption.words == captions[scores.argmax()]
-            assert caption.log_probability == pytest.approx(float(scores.max()), abs=1e-3)
+            best = (scores / torch.tensor([len(words) + 1 for words in captions]) ** penalty).argmax()
+            assert caption.words == captions[best]
+            assert caption.log_probability == pytest.approx(float(scores[best]), abs=1e-3)
             lengths.add(len(caption.words))
             greedy_misses += greedy.words != caption.words
     assert len(lengths) > 2 and greedy_misses, "the cases are too easy to tell a search from none"
@@ -86,7 +89,7 @@ class Stubborn:
 
 @pytest.mark.parametrize("max_words", [1, 2, 7])
 def test_every_caption_obeys_the_rules_whatever_the_model_wants(max_words):
-    rules = Rules(max_words, never_first=(4,), never_last=(4, 5))
+    rules = Rules(max_words, never_first=(4,), never_last=(4, 5), never=(6,))
     draws = torch.rand(1, 50, max_words + 1, generator=torch.Generator().manual_seed(0))
     draws[0, 0], draws[0, 1] = 0, 1 - 2**-24
     rows = greedy_and_samples(Stubborn(), rules, draws)[0].tolist()

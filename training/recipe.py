@@ -35,6 +35,7 @@ class Simulation(Section):
 
     embeddings: str | None = None
     stitch: PositiveInt = 1
+    typical: NonNegativeInt = 0
     event_weight: NonNegativeFloat = 1.0
     video_weight: NonNegativeFloat = 0.0
     noise: NonNegativeFloat = 1.0
@@ -83,6 +84,7 @@ class Inference(Section):
     length_penalty: NonNegativeFloat | None = None
     never_first: list[str] | None = None
     never_last: list[str] | None = None
+    never: list[str] | None = None
     chapter_seconds: PositiveFloat | None = None
     event_cost: NonNegativeFloat | None = None
     event_cost_per_second: NonNegativeFloat | None = None

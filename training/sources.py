@@ -142,7 +142,7 @@ def _studio(
     if others or backbone.kind != "image" or not backbone.name:
         raise InputError("simulated features need one backbone alone, an image encoder with a text tower")
     encoder = TextEncoder(backbone.name, recipe.work_folder / "sentences", device)
-    return Studio(encoder, mean, settings.segment_seconds, recipe.seed)
+    return Studio(encoder, mean, settings.segment_seconds, recipe.seed, recipe.inference.never_first or ())
 
 
 def _label_topics(

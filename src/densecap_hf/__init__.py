@@ -13,15 +13,18 @@ __all__ = [
     "DenseCaptionConfig",
     "DenseCaptionModel",
     "DenseCaptionPipeline",
+    "I3DModel",
     "InputError",
     "ProposalRanker",
     "TopicCaptioner",
+    "VGGishModel",
     "VanillaCaptioner",
     "VideoError",
 ]
 
 # The command line imports torch only when it captions, so that its help and its scores start at once.
 if "_densecap_launcher" not in sys.modules:
+    from densecap_hf.backbones import I3DModel, VGGishModel
     from densecap_hf.configuration import DenseCaptionConfig
     from densecap_hf.models import (
         AttentionCaptioner,

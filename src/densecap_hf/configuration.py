@@ -93,8 +93,10 @@ class DenseCaptionConfig(VersionedConfig):
     Attributes:
         backbones: The fields of each `Backbone`, in the order in which their features are joined.
         window_proportions: The candidate windows' lengths, as shares of the video.
+        length_penalty: From 0, the most probable caption, to 1, the most probable words on average.
         never_first: Words that no caption opens with.
         never_last: Words that no caption ends with.
+        never: Words that no caption holds.
         chapter_seconds: A story is told in chapters of at most this length, each read as a video.
         event_cost: How much of the features' scatter a story's event must explain to be worth having,
         event_cost_per_second: and how much more for each second of its chapter.
@@ -120,12 +122,14 @@ class DenseCaptionConfig(VersionedConfig):
     window_proportions: list[float] = field(default_factory=lambda: [1.0])
     proposal_threshold: float = 0.5
     beam_size: int = 5
+    length_penalty: float = 0.7
     max_words: int = 30
     never_first: list[str] = field(default_factory=list)
     never_last: list[str] = field(default_factory=list)
+    never: list[str] = field(default_factory=list)
     chapter_seconds: float = 240.0
-    event_cost: float = 1.2
-    event_cost_per_second: float = 0.012
+    event_cost: float = 2.05
+    event_cost_per_second: float = 0.005
 
     @property
     def feature_settings(self) -> FeatureSettings:

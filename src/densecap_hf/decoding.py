@@ -47,13 +47,14 @@ class Rules:
     max_words: int
     never_first: tuple[int, ...] = ()
     never_last: tuple[int, ...] = ()
+    never: tuple[int, ...] = ()
 
     def forbidden(self, history: Tensor, vocab_size: int) -> Tensor:
         """The words that can't follow `(events, beams, length)` captions, which open with BOS."""
         written, last = history.shape[-1] - 1, history[..., -1:]
         shape = (*history.shape[:-1], vocab_size)
         mask = torch.full(shape, written == self.max_words, device=history.device)
-        mask[..., [PAD, BOS, UNK]] = True
+        mask[..., [PAD, BOS, UNK, *self.never]] = True
         mask.scatter_(-1, last, True)
         mask.scatter_(-1, history[..., 1:].masked_fill(history[..., :-1] != last, PAD), True)
         if written == 0:
@@ -77,30 +78,35 @@ class Caption:
         return math.exp(self.log_probability / (len(self.words) + 1))
 
 
-def beam_search(decoder: Decoder, rules: Rules, width: int) -> list[Caption]:
-    """Each event's most probable caption."""
+def beam_search(decoder: Decoder, rules: Rules, width: int, length_penalty: float = 0.0) -> list[Caption]:
+    """Each event's best caption, by its log-probability over its length to the power of `length_penalty`.
+
+    At 0 that is the most probable caption, which is often a fragment such as "a man".
+    """
     best = [Caption([], -torch.inf)] * decoder.events
     active = torch.arange(decoder.events, device=decoder.device)
     history = active.new_full((len(active), 1, 1), BOS)
     scores = torch.zeros(len(active), 1, device=decoder.device)
-    best_scores = scores[:, 0] - torch.inf
-    for _ in range(rules.max_words + 1):
+    best_merit = scores[:, 0] - torch.inf
+    longest = rules.max_words + 1
+    for length in range(1, longest + 1):
         totals = scores[..., None] + decoder.step(history[..., -1]).clamp(min=1e-30).log()
         vocab_size = totals.shape[-1]
         totals.masked_fill_(rules.forbidden(history, vocab_size), -torch.inf)
 
         ended, beam = totals[..., EOS].max(dim=1)
-        for row in (ended > best_scores).nonzero()[:, 0].tolist():
+        merit = ended / length**length_penalty
+        for row in (merit > best_merit).nonzero()[:, 0].tolist():
             best[active[row]] = Caption(history[row, beam[row], 1:].tolist(), float(ended[row]))
-        best_scores = best_scores.maximum(ended)
+        best_merit = best_merit.maximum(merit)
 
         totals[..., EOS] = -torch.inf
         scores, choice = totals.flatten(1).topk(min(width, totals[0].numel()))
-        # A further word can only lower a score, so an event is done when its finished caption leads.
-        rows = (scores[:, 0] > best_scores).nonzero()[:, 0]
+        # An event is done when no beam could win even if all its further words were certain.
+        rows = (scores[:, 0] / longest**length_penalty > best_merit).nonzero()[:, 0]
         if not len(rows):
             break
-        active, scores, best_scores, choice = active[rows], scores[rows], best_scores[rows], choice[rows]
+        active, scores, best_merit, choice = active[rows], scores[rows], best_merit[rows], choice[rows]
         parents = choice // vocab_size
         history = torch.cat([history[rows[:, None], parents], choice[..., None] % vocab_size], dim=-1)
         decoder.keep(rows, parents)

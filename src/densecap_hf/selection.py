@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from densecap_hf.events import Event
 
-RANKER_WEIGHT = 0.25
+RANKER_WEIGHT = 0.5
 """The share of an event's cost that the ranker's full confidence in it takes off."""
 _CHANGE_REACH = 4
 _SHORTEST_PAUSE = 2

@@ -1,6 +1,6 @@
 """From a recipe's simulated sources to corpora."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from training.corpus import Record
 from training.recipe import Simulation, Source
+from training.simulation.consensus import with_typical_references
 from training.simulation.corpus import SimulatedCorpus
 from training.simulation.footage import Camera
 from training.simulation.meanings import WordVectors
@@ -21,6 +22,7 @@ class Studio:
     image_mean: NDArray[np.float32]
     segment_seconds: float
     seed: int
+    never_first: Collection[str]
 
     def corpora(
         self, sources: Sequence[tuple[Source, dict[str, list[Record]]]]
@@ -40,6 +42,13 @@ class Studio:
                 corpora[name] = SimulatedCorpus(
                     split, by_record, camera, _settings(source), self.segment_seconds
                 )
+            if _settings(source).typical:
+                # The training split comes first, and only its sentences are lent.
+                lent = [event[0] for record in splits["train"] for event in record.references]
+                for name, corpus in corpora.items():
+                    corpora[name] = with_typical_references(
+                        corpus, lent, embeddings[: len(lent)], self.never_first
+                    )
             built.append(corpora)
         return built
 

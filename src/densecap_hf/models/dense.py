@@ -70,11 +70,11 @@ class DenseCaptionModel(DenseCapPreTrainedModel):
 
     def rules(self, tokenizer: PreTrainedTokenizerBase) -> Rules:
         vocabulary = tokenizer.get_vocab()
-        first, last = (
+        first, last, never = (
             tuple(vocabulary[word] for word in words if word in vocabulary)
-            for words in (self.config.never_first, self.config.never_last)
+            for words in (self.config.never_first, self.config.never_last, self.config.never)
         )
-        return Rules(self.config.max_words, first, last)
+        return Rules(self.config.max_words, first, last, never)
 
     @torch.no_grad()
     def caption(
@@ -91,7 +91,9 @@ class DenseCaptionModel(DenseCapPreTrainedModel):
         for first in range(0, len(spans), _EVENTS_A_SEARCH):
             some = spans[first : first + _EVENTS_A_SEARCH]
             members = [self.captioners[name].decoder(features, lengths, context, some) for name in captioners]
-            captions += beam_search(Ensemble(members), rules, self.config.beam_size)
+            captions += beam_search(
+                Ensemble(members), rules, self.config.beam_size, self.config.length_penalty
+            )
         return captions
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
