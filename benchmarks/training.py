@@ -127,7 +127,7 @@ def measure(recipe: Recipe, seconds: float) -> Iterator[dict[str, Any]]:
     model, tokenizer, data = start(recipe, accelerator)
     for captioner in model.captioners.values():
         # An untrained model would sample to the length limit. These end as often as captions do.
-        captioner.word_bias.weight.data[EOS] = np.log(len(tokenizer) / WORDS) + 0.5
+        captioner.get_parameter("word_bias.weight").data[EOS] = np.log(len(tokenizer) / WORDS) + 0.5
     state = TrainingState(recipe.work_folder / "state.safetensors", "", {})
     for name, schedule, stage in unfinished(recipe, None, state, model, tokenizer, data):
         loop = TimedLoop(accelerator, recipe, data, state, seconds)

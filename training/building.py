@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import torch
@@ -54,6 +55,7 @@ def add_words(
     known = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
     grown = build_tokenizer([*known, *_words(records, sizes)])
     random = torch.Generator().manual_seed(0)
+    captioner: Any
     for captioner in model.captioners.values():
         for table in (captioner.embedding, captioner.word_bias):
             # Near the mean word, they leave what the model says as it is. All alike, they'd be slow to part.

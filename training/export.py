@@ -3,6 +3,7 @@
 import json
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import torch
 from transformers import PreTrainedTokenizerBase
@@ -14,7 +15,7 @@ from training.sources import TrainingData
 from training.state import TrainingState
 
 # What the checkpoint's readers have no use for: places on this machine, and accounts.
-_PRIVATE = {
+_PRIVATE: dict[str, Any] = {
     "output": True,
     "work": True,
     "init_from": True,

@@ -128,7 +128,7 @@ def _conditions(recipe: Recipe, model: DenseCaptionModel) -> dict[str, Any]:
     settings, initial = model.config.feature_settings, hashlib.sha256()
     for tensor in model.state_dict().values() if recipe.init_from else ():
         initial.update(tensor.cpu().numpy().tobytes())
-    keys = {"repeats": True, "simulation": set(Simulation.model_fields) - {"embeddings"}}
+    keys: dict[str, Any] = {"repeats": True, "simulation": set(Simulation.model_fields) - {"embeddings"}}
     return {
         "backbones": [backbone_fingerprint(backbone) for backbone in settings.backbones],
         "segment_seconds": settings.segment_seconds,

@@ -39,7 +39,7 @@ def _most_typical(sentences: list[str], references: Sequence[Sequence[str]]) -> 
     documents = Counter(gram for group in references for gram in set().union(*chain(*map(ngrams, group))))
 
     def vector(sentence: str) -> dict[str, float]:
-        weights = {}
+        weights: dict[str, float] = {}
         for grams in ngrams(sentence):
             rarity = {gram: math.log(len(references) / documents.get(gram, 1)) for gram in grams}
             norm = math.hypot(*(rarity[gram] * count for gram, count in grams.items())) or 1

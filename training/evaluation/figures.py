@@ -33,7 +33,7 @@ def constant_sentence(training_sentences: Sequence[str], truths: Sequence[Rows])
 
 def true_segments(predictor: Predictor, store: FeatureStore, truths: Sequence[Rows], scorer: Scorer) -> Table:
     """The events of all the sets of references, as one corpus."""
-    said, references, videos = defaultdict(list), [], []
+    said, references, videos = defaultdict[str, list[str]](list), [], []
     for row in tqdm([row for rows in truths for row in rows], "true segments", unit="video"):
         for name, captions in predictor.captions(store.read(row["video_id"]), row["spans"]).items():
             said[name] += captions

@@ -10,7 +10,7 @@ from training.stages.stage import Batch, Labels, Loss, Stage
 
 class TopicPredictorStage(Stage):
     def __init__(self, model: DenseCaptionModel) -> None:
-        super().__init__(model, model.captioners["topic"].topic_predictor.parameters())
+        super().__init__(model, model.captioners["topic"].get_submodule("topic_predictor").parameters())
 
     def label(self, example: Example, random: np.random.Generator) -> Labels:
         return {"ranges": self.ranges(example), "topics": np.array(example.topics, dtype=np.int64)}
