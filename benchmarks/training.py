@@ -25,7 +25,7 @@ import torch
 from accelerate import Accelerator
 from tqdm import tqdm
 
-from densecap_hf.metrics.tables import _aligned
+from densecap_hf.metrics.tables import aligned
 from densecap_hf.segments import SEGMENT_SECONDS, Backbone, FeatureSettings, VideoFeatures, count_segments
 from densecap_hf.tokenization import EOS
 from training.data.store import FeatureStore
@@ -161,7 +161,7 @@ def main() -> None:
             results = list(measure(make_recipe(folder, size), args.seconds))
             rows = [[f"{x:.2f}" if isinstance(x, float) else str(x) for x in row.values()] for row in results]
             title = f"{size} ({SIZES[size]}), {args.videos:,} videos, {torch.get_num_threads()} threads"
-            print(title, _aligned([list(results[0]), *rows]), "", sep="\n", flush=True)
+            print(title, aligned([list(results[0]), *rows]), "", sep="\n", flush=True)
 
 
 if __name__ == "__main__":

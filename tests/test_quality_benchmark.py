@@ -5,7 +5,8 @@ from videos import write_video
 
 from benchmarks.quality.form import form_faults
 from benchmarks.quality.sets import Item, stitched
-from benchmarks.quality.timelines import even_splits, timeline_report
+from benchmarks.quality.timelines import timeline_report
+from training.evaluation.predictions import even_splits
 
 
 def test_stitched_videos_cut_where_the_truth_says_and_the_bootstrap_brackets_the_score(tmp_path):

@@ -14,7 +14,7 @@ from accelerate import Accelerator
 from densecap_hf.errors import InputError
 from densecap_hf.metrics import Scorer
 from densecap_hf.metrics.proposals import check_tious
-from densecap_hf.metrics.tables import _aligned
+from densecap_hf.metrics.tables import aligned
 from densecap_hf.pipeline import DenseCaptionPipeline, load_pipeline
 from training.command import add_recipe_arguments, run_command
 from training.data.annotations import load_annotations
@@ -96,7 +96,7 @@ def render(result: dict[str, Any]) -> str:
         if table := result.get(key):
             rows = [[name, *map(_cell, row.values())] for name, row in table.items()]
             heading = title.format(protocol=result["protocol"], tious=" ".join(map(str, result["tious"])))
-            blocks.append(f"{heading}\n{_aligned([['', *next(iter(table.values()))], *rows])}")
+            blocks.append(f"{heading}\n{aligned([['', *next(iter(table.values()))], *rows])}")
     return "\n\n".join([*blocks, f"The blind systems' sentence: {result['constant']!r}"])
 
 

@@ -1,7 +1,6 @@
 """How well predicted spans fit known boundaries."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +15,6 @@ PARTS = range(1, 13)
 """The even splits that the blind baselines try."""
 TIOU = 0.7
 NEAR_SECONDS = 0.5
-
-
-def even_splits(duration: float, parts: int) -> list[Span]:
-    return list(pairwise(np.linspace(0, duration, parts + 1).tolist()))
 
 
 def timeline_report(items: Sequence[Item], predicted: Sequence[Sequence[Span]]) -> Report:

@@ -8,12 +8,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from benchmarks.quality.blind import best_blind_story
 from benchmarks.quality.cache import cached_features, cached_json, entry
-from benchmarks.quality.constant import best_blind_story, shortlist
 from benchmarks.quality.form import form_faults
 from benchmarks.quality.output import listing, score_table, table
 from benchmarks.quality.sets import Item
-from benchmarks.quality.timelines import PARTS, TIOU, even_splits, timeline_report
+from benchmarks.quality.timelines import PARTS, TIOU, timeline_report
 from benchmarks.quality.training_text import SIGLIP, all_sentences, nearest_sentences
 from densecap_hf.annotations import Annotation
 from densecap_hf.events import Event, Span, tiou
@@ -21,6 +21,8 @@ from densecap_hf.features import FeatureExtractor
 from densecap_hf.metrics import Report, Scorer
 from densecap_hf.pipeline import DenseCaptionPipeline
 from densecap_hf.segments import VideoFeatures
+from training.evaluation.constant import shortlist
+from training.evaluation.predictions import even_splits
 
 TEXT_METRICS = ("CIDEr", "METEOR", "Bleu_4", "ROUGE_L")
 EVENT_METRICS = ("SODA_c", "METEOR", "CIDEr", "Precision", "Recall")

@@ -114,7 +114,7 @@ def beam_search(decoder: Decoder, rules: Rules, width: int, length_penalty: floa
 
 
 def greedy_and_samples(decoder: Decoder, rules: Rules, draws: Tensor) -> Tensor:
-    """Each event's greedy caption and then its samples, as `(events, 1 + samples, max_words + 1)` padded words.
+    """Each event's greedy caption, then its samples: `(events, 1 + samples, max_words + 1)` padded words.
 
     Args:
         draws: `(events, samples, max_words + 1)` numbers in [0, 1), one for each word. With the randomness

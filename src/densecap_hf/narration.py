@@ -66,7 +66,7 @@ class Narrator:
         times: NDArray[np.float64],
         scores: NDArray[np.float32],
     ) -> list[Event]:
-        """Caption ranges of a chapter. The captioners see no blank segment, for which they'd invent a scene."""
+        """Caption ranges of a chapter. The captioners see no blank segment: they'd invent a scene."""
         visible = ~self.video.blank[chapter]
         ranges = np.pad(visible.cumsum(), (1, 0))[ranges]
         shown = np.flatnonzero(ranges[:, 1] > ranges[:, 0])

@@ -38,9 +38,10 @@ class DenseCaptionPipeline(Publishable, Pipeline):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        if len(self.tokenizer) != (expected := self.model.config.vanilla_config.vocab_size):
+        words, expected = len(self.tokenizer), self.model.config.vanilla_config.vocab_size
+        if words != expected:
             raise CheckpointError(
-                f"{self.model.name_or_path}: the tokenizer has {len(self.tokenizer)} words and the model {expected}"
+                f"{self.model.name_or_path}: the tokenizer has {words} words and the model {expected}"
             )
         self.model.eval()
 

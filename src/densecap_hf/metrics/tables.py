@@ -17,7 +17,7 @@ def score_table(scores: Mapping[str, Any]) -> str:
         "{unknown:,} unknown to the references."
     )
     title = f"Predicted events, {scores['protocol']} protocol" if thresholds else "True segments"
-    return f"{title}, times 100\n{_aligned(rows)}\n{counts.format(**scores['videos'])}"
+    return f"{title}, times 100\n{aligned(rows)}\n{counts.format(**scores['videos'])}"
 
 
 def video_table(per_video: Mapping[str, Mapping[str, Any]]) -> str:
@@ -26,14 +26,14 @@ def video_table(per_video: Mapping[str, Mapping[str, Any]]) -> str:
         [video if video.isprintable() else ascii(video), *(f"{scores[name]:.2f}" for name in names)]
         for video, scores in per_video.items()
     ]
-    return _aligned([["video", *names], *rows])
+    return aligned([["video", *names], *rows])
 
 
 def _metrics(scores: Mapping[str, Any]) -> list[str]:
     return [name for name, value in scores.items() if isinstance(value, float)]
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> str:
+def aligned(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows]
     return "\n".join("  ".join(line).rstrip() for line in lines)
