@@ -82,7 +82,7 @@ def _features(config: dict[str, Any]) -> list[str]:
 def _training(record: dict[str, Any]) -> list[str]:
     if not record:
         return ["## Training", "No record of training came with these weights."]
-    data = [(d["name"], d["train_videos"], d["validation_videos"]) for d in record["data"]]
+    data = [(d["name"], d["train_videos"], d.get("validation_videos", 0)) for d in record["data"]]
     blocks = ["## Training", *([SIMULATED] if record["simulated_features"] else [])]
     blocks.append(_table(("data", "training videos", "validation videos"), data))
     blocks.append(f"The recipe:\n\n````json\n{json.dumps(record['recipe'], indent=2)}\n````")
