@@ -54,6 +54,7 @@ def tiny_model(backbone=None, words=WORDS, seed=0, **options):
         attention_config={**captioner, "max_attended": 4},
         topic_config={**captioner, "num_topics": 5},
         window_proportions=[0.1, 0.25, 0.5, 1.0],
+        event_cost=1.0,
         **defaults | options,
     )
     with torch.random.fork_rng():

@@ -100,6 +100,8 @@ def start(
         model, settings = loaded.model, loaded.model.config.feature_settings
         if recipe.backbones:
             raise InputError('"init_from" brings its own backbones, so the recipe can\'t name "backbones"')
+        # New words have no vectors, so captions made of them would be doubted and replaced.
+        model.set_word_vectors(None)
         topics = model.config.topic_config.num_topics
         data = load_data(recipe, settings, accelerator, topics, model.feature_mean.numpy())
         tokenizer = building.add_words(model, loaded.tokenizer, recipe.model, data.records)

@@ -38,6 +38,7 @@ class TrainingData:
     records: list[Record]
     feature_mean: NDArray[np.float32]
     summary: list[dict[str, Any]]
+    word_vectors: dict[str, NDArray[np.float32]] | None = None
 
 
 def feature_settings(recipe: Recipe) -> FeatureSettings:
@@ -61,7 +62,7 @@ def load_data(
     """Every process calls this. `feature_mean` is given when a model has one already."""
     annotations = [load_annotations(source.annotations) for source in recipe.data]
     corpora: dict[int, Any] = {}
-    simulated = {}
+    simulated, word_vectors = {}, None
     for index, (source, splits) in enumerate(zip(recipe.data, annotations, strict=True)):
         rows = {name: splits[name] for name in _SPLITS if name in splits}
         if source.simulation:
@@ -83,7 +84,9 @@ def load_data(
     if simulated:
         with accelerator.main_process_first():
             studio = _studio(recipe, settings, feature_mean, accelerator.device)
-            corpora.update(zip(simulated, studio.corpora(list(simulated.values())), strict=True))
+            built, vectors = studio.corpora(list(simulated.values()))
+        corpora.update(zip(simulated, built, strict=True))
+        word_vectors = vectors.by_word()
 
     ordered = [(source, corpora[index]) for index, source in enumerate(recipe.data)]
     if not (validation := [splits["validation"] for _, splits in ordered if "validation" in splits]):
@@ -98,6 +101,7 @@ def load_data(
             {"name": source.name} | {f"{name}_videos": len(corpus.records) for name, corpus in splits.items()}
             for source, splits in ordered
         ],
+        word_vectors,
     )
 
 

@@ -127,8 +127,9 @@ class DenseCaptionConfig(VersionedConfig):
     never_first: list[str] = field(default_factory=list)
     never_last: list[str] = field(default_factory=list)
     never: list[str] = field(default_factory=list)
+    has_word_vectors: bool = False
     chapter_seconds: float = 240.0
-    event_cost: float = 2.05
+    event_cost: float = 1.75
     event_cost_per_second: float = 0.005
 
     @property

@@ -26,8 +26,8 @@ class Studio:
 
     def corpora(
         self, sources: Sequence[tuple[Source, dict[str, list[Record]]]]
-    ) -> list[dict[str, SimulatedCorpus]]:
-        """Each source's corpora by split. The sources share their word vectors."""
+    ) -> tuple[list[dict[str, SimulatedCorpus]], WordVectors]:
+        """Each source's corpora by split, and the word vectors that the sources share."""
         records = [[record for split in splits.values() for record in split] for _, splits in sources]
         events = [[event for record in each for event in record.references] for each in records]
         firsts = [self._embed(source, each) for (source, _), each in zip(sources, records, strict=True)]
@@ -50,7 +50,7 @@ class Studio:
                         corpus, lent, embeddings[: len(lent)], self.never_first
                     )
             built.append(corpora)
-        return built
+        return built, vectors
 
     def _embed(self, source: Source, records: Sequence[Record]) -> NDArray[np.float32]:
         """The embedding of each event's first reference."""

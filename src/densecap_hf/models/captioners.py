@@ -202,11 +202,11 @@ class CaptionerDecoder:
         self.state = [encoded.state.tanh(), encoded.state]
 
     def step(self, words: Tensor) -> Tensor:
-        model, lstm = self.captioner, self.captioner.lstm
+        model = self.captioner
         inputs = model._embed(words, self.encoded).flatten(0, 1)
         state = [part.expand(*words.shape, -1).flatten(0, 1).to(inputs) for part in self.state]
         # The cell is several times faster than the layer, which repacks its weights at every call on a CPU.
-        weights = lstm.weight_ih_l0, lstm.weight_hh_l0, lstm.bias_ih_l0, lstm.bias_hh_l0
+        weights = model.lstm.parameters()
         self.state = [part.unflatten(0, words.shape) for part in torch.lstm_cell(inputs, state, *weights)]
         grounded = model._ground(model.readout(self.state[0]), self.encoded)
         return model._logits(grounded).float().softmax(dim=-1)

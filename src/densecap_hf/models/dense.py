@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from huggingface_hub import snapshot_download
@@ -15,9 +15,11 @@ from transformers import initialization as init
 
 from densecap_hf.configuration import CAPTIONERS, DenseCaptionConfig
 from densecap_hf.decoding import Caption, Ensemble, Rules, beam_search
+from densecap_hf.grounding import Steered, reground
 from densecap_hf.models.base import DenseCapPreTrainedModel
-from densecap_hf.models.captioners import AttentionCaptioner, TopicCaptioner, VanillaCaptioner
+from densecap_hf.models.captioners import AttentionCaptioner, Captioner, TopicCaptioner, VanillaCaptioner
 from densecap_hf.models.context import ContextEncoder
+from densecap_hf.models.pooling import mean_inside
 from densecap_hf.models.ranker import ProposalRanker, RankerOutput
 from densecap_hf.segments import FeatureSettings
 
@@ -34,10 +36,13 @@ def unit_length(features: Tensor, settings: FeatureSettings) -> Tensor:
 class DenseCaptionModel(DenseCapPreTrainedModel):
     config: DenseCaptionConfig
     feature_mean: Tensor
+    word_vectors: Tensor | None
 
     def __init__(self, config: DenseCaptionConfig) -> None:
         super().__init__(config)
         self.register_buffer("feature_mean", torch.zeros(config.feature_settings.dim))
+        shape = config.vanilla_config.vocab_size, config.feature_settings.dim
+        self.register_buffer("word_vectors", torch.zeros(shape) if config.has_word_vectors else None)
         self.context = ContextEncoder(config.context_config)
         self.ranker = ProposalRanker(config.ranker_config)
         self.captioners = nn.ModuleDict(
@@ -87,14 +92,26 @@ class DenseCaptionModel(DenseCapPreTrainedModel):
         captioners: Sequence[str] = CAPTIONERS,
     ) -> list[Caption]:
         """The ensemble's caption for each span, from what `read` gave."""
-        captions = []
-        for first in range(0, len(spans), _EVENTS_A_SEARCH):
-            some = spans[first : first + _EVENTS_A_SEARCH]
-            members = [self.captioners[name].decoder(features, lengths, context, some) for name in captioners]
-            captions += beam_search(
-                Ensemble(members), rules, self.config.beam_size, self.config.length_penalty
-            )
-        return captions
+        chosen = [cast(Captioner, self.captioners[name]) for name in captioners]
+
+        def search(some: Tensor, evidence: Tensor | None = None) -> list[Caption]:
+            ensemble = Ensemble([captioner.decoder(features, lengths, context, some) for captioner in chosen])
+            decoder = ensemble if evidence is None else Steered(ensemble, evidence)
+            return beam_search(decoder, rules, self.config.beam_size, self.config.length_penalty)
+
+        def write(some: Tensor) -> list[Caption]:
+            if self.word_vectors is None:
+                return search(some)
+            pictures = F.normalize(mean_inside(features, some), dim=-1)
+            evidence = F.linear(pictures, self.word_vectors.float())
+            evidence[:, list(rules.never)] = 0
+            return reground(search(some), evidence, lambda events: search(some[events], evidence[events]))
+
+        return [caption for some in spans.split(_EVENTS_A_SEARCH) if len(some) for caption in write(some)]
+
+    def set_word_vectors(self, vectors: Tensor | None) -> None:
+        """`(vocab, dim)`: each word's direction among the features, for `densecap_hf.grounding`."""
+        self.word_vectors, self.config.has_word_vectors = vectors, vectors is not None
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
         """A backbone from a local folder is copied in, so that the checkpoint works on any machine."""
