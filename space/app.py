@@ -3,9 +3,8 @@
 import os
 from pathlib import Path
 
-from densecap_hf.pipeline import load_pipeline
-
 from densecap_hf.demo.server import serve
+from densecap_hf.pipeline import load_pipeline
 
 if __name__ == "__main__":
     examples = sorted(str(video) for video in Path(__file__).parent.glob("examples/[!.]*"))
