@@ -1,7 +1,6 @@
 """Retake demo.png with the shipped checkpoint: `python docs/images/take_screenshot.py VIDEO`.
 
-It needs the dev extra, and chromium on PATH. The picture in the repository shows Tears of Steel
-(Blender Foundation, CC BY 3.0, mango.blender.org).
+It needs the dev extra, and chromium on PATH. docs/demo.md credits the footage in the picture.
 """
 
 import shutil
