@@ -139,6 +139,8 @@ def test_blank_stretches_get_no_invented_activity(captioner):
     story = captioner(video)
     assert [event["caption"] == BLANK_CAPTION for event in story] == [True, False, True]
     assert spans(story) == list(pairwise(video.edges[[0, 3, 9, 13]]))
+    assert captioner(video, top_k=1) == [story[1]]
+    assert captioner(video, select="ranked", top_k=1)[0]["caption"] != BLANK_CAPTION
     whole, dark = captioner(video, segments=[(0, video.duration), (0, 4)])
     assert (whole["caption"], dark["caption"]) == (story[1]["caption"], BLANK_CAPTION)
 

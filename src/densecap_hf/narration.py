@@ -18,6 +18,8 @@ from densecap_hf.segments import VideoFeatures, to_segments
 from densecap_hf.tokenization import to_sentence
 
 BLANK_CAPTION = "The screen is blank."
+_BLANK_SCORE = 0.001
+"""Low, so that a blank stretch never takes a real event's place among the best."""
 
 
 @dataclass
@@ -70,7 +72,7 @@ class Narrator:
         visible = ~self.video.blank[chapter]
         ranges = np.pad(visible.cumsum(), (1, 0))[ranges]
         shown = np.flatnonzero(ranges[:, 1] > ranges[:, 0])
-        captions = [(BLANK_CAPTION, 1.0)] * len(ranges)
+        captions = [(BLANK_CAPTION, _BLANK_SCORE)] * len(ranges)
         if len(shown):
             distinct, copies = np.unique(ranges[shown], axis=0, return_inverse=True)
             features, lengths, spans = self._batch(self.video.features[chapter][visible], distinct)
