@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
-from safetensors.numpy import load_file
 
 from benchmarks.quality.sets import Item
 from densecap_hf.annotations import read_annotations, read_json, video_key
 from densecap_hf.segments import Backbone, FeatureSettings, VideoFeatures, to_segments
+from training.simulation.footage import unit
+from training.simulation.text_encoder import read_rows
 
 SIGLIP = FeatureSettings((Backbone("image", "google/siglip-base-patch16-224", 768),))
 """The space of the ready sentence embeddings."""
@@ -24,10 +24,10 @@ def nearest_sentences(
     data: Path, items: Sequence[Item], features: Sequence[VideoFeatures]
 ) -> dict[str, list[str]]:
     """For each true span, the sentence of each source that SigLIP puts nearest to the mean of its frames."""
-    centre = np.concatenate([_unit(video.features) for video in features]).mean(axis=0)
+    centre = np.concatenate([unit(video.features) for video in features]).mean(axis=0)
     queries = np.array(
         [
-            _unit(video.features[start:end]).mean(axis=0) - centre
+            unit(video.features[start:end]).mean(axis=0) - centre
             for item, video in zip(items, features, strict=True)
             for start, end in to_segments(item.spans, len(video.features), SIGLIP.segment_seconds)
         ]
@@ -38,14 +38,9 @@ def nearest_sentences(
         ("ActivityNet", "activitynet_train", _activitynet(data)),
         ("MSR-VTT", "msrvtt_train_first_caption", first_captions),
     ):
-        saved = load_file(data / "siglip_text" / f"{file}.safetensors")
-        if len(saved["values"]) != len(sentences):
-            raise ValueError(
-                f"{file}.safetensors has {len(saved['values'])} rows for {len(sentences)} sentences"
-            )
         rows = np.flatnonzero(list(map(bool, sentences)))
-        texts = saved["values"][rows] * saved["scale"] + saved["mean"]
-        best = (queries @ _unit(texts - texts.mean(axis=0)).T).argmax(axis=1)
+        texts = read_rows(data / "siglip_text" / f"{file}.safetensors", len(sentences), source)[rows]
+        best = (queries @ unit(texts - texts.mean(axis=0)).T).argmax(axis=1)
         nearest[f"nearest {source} sentence"] = [sentences[row] for row in rows[best]]
     return nearest
 
@@ -58,7 +53,3 @@ def _activitynet(data: Path) -> list[str]:
         for video, truth in read_annotations(data / "activitynet" / "train.json").items()
         for sentence in truth.sentences
     ]
-
-
-def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)

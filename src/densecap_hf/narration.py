@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from transformers import PreTrainedTokenizerBase
 
 from densecap_hf import selection
 from densecap_hf.configuration import CAPTIONERS
+from densecap_hf.decoding import Rules
 from densecap_hf.events import Event, Span
 from densecap_hf.models import DenseCaptionModel
 from densecap_hf.proposals import sliding_windows
@@ -58,6 +60,10 @@ class Narrator:
             events += self._describe(chapter, ranges[kept], video.edges[start + ranges[kept]], scores[kept])
         return selection.join_repeats(events)
 
+    @cached_property
+    def _rules(self) -> Rules:
+        return self.model.rules(self.tokenizer)
+
     def _rank(self, features: NDArray[np.float32], ranges: NDArray[np.int64]) -> NDArray[np.float32]:
         return self.model(*self._batch(features, ranges)).scores.cpu().numpy()
 
@@ -76,8 +82,9 @@ class Narrator:
         if len(shown):
             distinct, copies = np.unique(ranges[shown], axis=0, return_inverse=True)
             features, lengths, spans = self._batch(self.video.features[chapter][visible], distinct)
-            rules = self.model.rules(self.tokenizer)
-            found = self.model.caption(*self.model.read(features, lengths), spans, rules, self.captioners)
+            found = self.model.caption(
+                *self.model.read(features, lengths), spans, self._rules, self.captioners
+            )
             for index, copy in zip(shown, copies, strict=True):
                 words = self.tokenizer.convert_ids_to_tokens(found[copy].words)
                 captions[index] = to_sentence(words), found[copy].score

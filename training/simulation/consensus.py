@@ -41,12 +41,10 @@ def with_typical_references(
     usable = [index for index, sentence in enumerate(sentences) if stands_alone(sentence)]
     if not usable:
         raise InputError("simulation.typical: every caption leans on an earlier one")
-    looks = []
-    for video in corpus.meanings:
-        events = unit(np.stack([references.mean(axis=0) for references in video]))
-        looks.append(
-            corpus.settings.event_weight * events + corpus.settings.video_weight * unit(events.mean(axis=0))
-        )
+    looks = [
+        corpus.looks([references.mean(axis=0) for references in video], np.eye(len(video), dtype=np.float32))
+        for video in corpus.meanings
+    ]
     pool = [sentences[index] for index in usable]
     typical = iter(
         typical_sentences(np.concatenate(looks), pool, embeddings[usable], corpus.settings.typical)

@@ -44,6 +44,15 @@ class SimulatedCorpus:
             [topic for part in parts for topic in part.topics],
         )
 
+    def looks(
+        self, meanings: Sequence[NDArray[np.floating]], covers: NDArray[np.float32]
+    ) -> NDArray[np.float32]:
+        """What moments of one video show, from its events' meanings and `(moments, events)` coverage."""
+        events = unit(np.stack(meanings))
+        shares = self.settings.event_weight * covers / covers.sum(axis=1, keepdims=True).clip(min=1)
+        # A frame shows its whole scene, which all the video's captions describe together.
+        return shares @ events + self.settings.video_weight * unit(events.mean(axis=0))
+
     def _clips(self, index: int) -> int:
         """Every other example is one clip alone, and the rest have from 2 to `stitch`."""
         return 1 if self.settings.stitch == 1 or index % 2 else 2 + index // 2 % (self.settings.stitch - 1)
@@ -58,10 +67,7 @@ class SimulatedCorpus:
         start, end = to_segments(record.spans, count, self.segment_seconds).T
         place = np.arange(count)[:, None]
         covers = ((start <= place) & (place < end)).astype(np.float32)
-        events = unit(np.stack([_some_of(references, random) for references in self.meanings[index]]))
-        # A frame shows its whole scene, which all the video's captions describe together.
-        shares = self.settings.event_weight * covers / covers.sum(axis=1, keepdims=True).clip(min=1)
-        meanings = shares @ events + self.settings.video_weight * unit(events.mean(axis=0))
+        meanings = self.looks([_some_of(references, random) for references in self.meanings[index]], covers)
         changes = ((place == start) | (place == end)).any(axis=1)
         return Example.of(record, self.camera.shoot(meanings, changes, self.settings.noise, random))
 

@@ -16,7 +16,7 @@ from torch.nn import functional as F
 from tqdm import tqdm
 from transformers import AutoModel, AutoTokenizer
 
-from densecap_hf.annotations import read_json
+from densecap_hf.annotations import StrPath, read_json
 from densecap_hf.errors import CheckpointError, InputError
 from densecap_hf.files import atomic
 
@@ -59,7 +59,7 @@ class TextEncoder:
 
 
 def read_embeddings(path: str, annotations: str) -> dict[str, NDArray[np.float32]]:
-    """Ready embeddings, `values * scale + mean`, by sentence.
+    """Ready embeddings by sentence.
 
     The file has a row for each sentence of an ActivityNet Captions file, or for the first caption of each
     clip in a file of whole-clip captions, in file order.
@@ -68,8 +68,12 @@ def read_embeddings(path: str, annotations: str) -> dict[str, NDArray[np.float32
     sentences = [
         s for entry in entries for s in (entry["sentences"] if isinstance(entry, dict) else entry[:1])
     ]
+    return dict(zip(map(str.strip, sentences), read_rows(path, len(sentences), annotations), strict=True))
+
+
+def read_rows(path: StrPath, count: int, owner: str) -> NDArray[np.float32]:
+    """A file's embeddings, `values * scale + mean`, of which `owner` needs `count`."""
     tensors = load_file(path)
-    if (rows := len(tensors["values"])) != len(sentences):
-        raise InputError(f"{path}: has {rows:,} embeddings, where {annotations} needs {len(sentences):,}")
-    embeddings = tensors["values"].float() * tensors["scale"] + tensors["mean"]
-    return dict(zip(map(str.strip, sentences), embeddings.numpy(), strict=True))
+    if (rows := len(tensors["values"])) != count:
+        raise InputError(f"{path}: has {rows:,} embeddings, where {owner} needs {count:,}")
+    return (tensors["values"].float() * tensors["scale"] + tensors["mean"]).numpy()
