@@ -7,9 +7,10 @@ import torch
 from numpy.typing import NDArray
 from transformers import MODEL_MAPPING, AutoConfig, AutoImageProcessor, CLIPVisionModelWithProjection
 
+from densecap_hf.backbones.lanes import in_two_lanes
 from densecap_hf.backbones.loading import load_weights, loading, no_weights
-from densecap_hf.backbones.pooling import ProbeAttention
 from densecap_hf.backbones.precision import speed_up
+from densecap_hf.backbones.siglip import merging_plan, siglip_embeddings
 from densecap_hf.media.cuts import signature
 from densecap_hf.media.sampling import Sample
 
@@ -35,9 +36,11 @@ class ImageEncoder:
             if set(self.processor.model_input_names) != {"pixel_values"}:
                 raise no_weights("image", name, f"a {config.model_type} model needs more than a picture")
             self.model = load_weights(model_class, "image", name, config=config, **options).to(device)
-        if config.model_type == "siglip_vision_model" and self.model.use_head:
-            self.model.head.attention = ProbeAttention(self.model.head.attention)
         self.precision = speed_up(self.model)
+        self.is_siglip = config.model_type == "siglip_vision_model" and self.model.use_head
+        # An accelerator waits for the decoder anyway, and float32 is there to be exact.
+        hurried = self.is_siglip and device.type == "cpu" and self.precision != "float32"
+        self.merging = merging_plan(self.model) if hurried else {}
         self.needs: dict[str, int] = {}
         self.batch_size = 4 if device.type == "cpu" else 32
 
@@ -50,6 +53,11 @@ class ImageEncoder:
 
     def embed(self, inputs: list[NDArray[np.float32]]) -> torch.Tensor:
         pixels = torch.from_numpy(np.stack(inputs)).to(self.model.device, self.model.dtype)
+        return in_two_lanes(self._forward, pixels)
+
+    def _forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        if self.is_siglip:
+            return siglip_embeddings(self.model, pixels, self.merging)
         output = self.model(pixel_values=pixels)
         for name in ("image_embeds", "pooler_output"):
             if output.get(name) is not None:

@@ -94,12 +94,12 @@ class _Layer(nn.Module):
         self.expand = (nn.Sequential if first else _NormedLinear)(layer.layer_norm2, layer.mlp.fc1)
         self.contract = _Linear(layer.mlp.fc2.weight, layer.mlp.fc2.bias)
 
-    def forward(self, hidden: Tensor, *_: Any, **__: Any) -> Tensor:
+    def forward(self, hidden: Tensor, attention_mask: Tensor | None, **_: Any) -> Tensor:
         pictures, tokens, dim = hidden.shape
         values = hidden.reshape(-1, dim)
         parts = self.project(values).view(pictures, tokens, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(*parts).transpose(1, 2).reshape(-1, dim)
-        values = self.merge(attended).add_(values)
+        attended = functional.scaled_dot_product_attention(parts[0], parts[1], parts[2], attention_mask)
+        values = self.merge(attended.transpose(1, 2).reshape(-1, dim)).add_(values)
         # The exact GELU is faster than its tanh form, and nearer to it than one 8-bit level.
         expanded = torch.ops.aten.gelu_(self.expand(values))
         return self.contract.after_gelu(expanded).add_(values).view(pictures, tokens, dim)
