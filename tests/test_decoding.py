@@ -51,11 +51,13 @@ def exhaustive(model, inputs, rules, vocabulary):
         yield captions, torch.stack(members).exp().mean(dim=0).log().sum(dim=1)
 
 
-@pytest.mark.parametrize("penalty", [0, 0.7])
-def test_a_wide_beam_finds_what_exhaustive_search_does(penalty):
+@pytest.mark.parametrize(("penalty", "prototypes"), [(0, 0), (0.7, 0), (1, 6)])
+def test_a_wide_beam_finds_what_exhaustive_search_does(penalty, prototypes):
     lengths, greedy_misses = set(), 0
     for seed in range(8):
-        model, tokenizer = tiny_model(words=["a", "dog", "he", "runs"], seed=seed, max_words=4)
+        model, tokenizer = tiny_model(
+            words=["a", "dog", "he", "runs"], seed=seed, prototypes=prototypes, max_words=4
+        )
         for member in model.captioners.values():
             # Sharp distributions that depend on the word before, so that the best caption isn't the shortest.
             member.norm.weight.mul_(-5)
@@ -95,6 +97,17 @@ def test_every_caption_obeys_the_rules_whatever_the_model_wants(max_words):
     rows = greedy_and_samples(Stubborn(), rules, draws)[0].tolist()
     for words in [beam_search(Stubborn(), rules, 5)[0].words, *(row[: row.index(EOS)] for row in rows)]:
         assert obeys(words, rules)
+
+
+def test_a_checkpoint_can_bar_a_word_from_following_another():
+    draws = torch.rand(3, 200, 7, generator=torch.Generator().manual_seed(0))
+    followers = []
+    for never_after in ({}, {"a": "[aeiou]", "unknown": "."}):
+        model, tokenizer = tiny_model(words=["a", "owl", "dog", "cat", "hen"], never_after=never_after)
+        rows = greedy_and_samples(ensemble(model, events(model, 0)), model.rules(tokenizer), draws)
+        pairs = itertools.pairwise(tokenizer.convert_ids_to_tokens(rows.flatten().tolist()))
+        followers.append({second for first, second in pairs if first == "a"})
+    assert followers == [{"owl", "dog", "cat", "hen"}, {"dog", "cat", "hen"}]
 
 
 def test_samples_follow_the_models_distribution():

@@ -29,9 +29,10 @@ def run(name, part, inputs):
     return part(*inputs, SPANS, labels=torch.tensor([1, 0, 1, 0, 0]) if name == "ranker" else WORDS)
 
 
+@pytest.mark.parametrize("prototypes", [0, 6])
 @torch.no_grad()
-def test_batching_and_padding_change_no_result():
-    model, tokenizer = tiny_model()
+def test_batching_and_padding_change_no_result(prototypes):
+    model, tokenizer = tiny_model(prototypes=prototypes)
     rules, together = model.rules(tokenizer), model.read(features(), LENGTHS)
     scores, captions = model(features(), LENGTHS, SPANS).scores, model.caption(*together, SPANS, rules)
     for event, (video, start, end) in enumerate(SPANS.tolist()):
@@ -71,7 +72,7 @@ def test_each_model_can_overfit_a_small_batch(name):
 @pytest.mark.parametrize("name", PARTS)
 @torch.no_grad()
 def test_each_model_saves_alone_and_loads_through_the_auto_class(name, tmp_path):
-    model, _ = tiny_model()
+    model, _ = tiny_model(prototypes=6)
     part, inputs = model.get_submodule(name), model.read(features(), LENGTHS)
     part.save_pretrained(tmp_path)
     loaded = AutoModel.from_pretrained(tmp_path)
@@ -82,9 +83,10 @@ def test_each_model_saves_alone_and_loads_through_the_auto_class(name, tmp_path)
         assert torch.equal(before, after)
 
 
+@pytest.mark.parametrize("prototypes", [0, 6])
 @torch.no_grad()
-def test_the_whole_model_is_the_same_after_saving(tmp_path):
-    model, tokenizer = tiny_model()
+def test_the_whole_model_is_the_same_after_saving(tmp_path, prototypes):
+    model, tokenizer = tiny_model(prototypes=prototypes)
     model.feature_mean.fill_(0.1)
     model.save_pretrained(tmp_path)
     loaded, rules = AutoModel.from_pretrained(tmp_path), model.rules(tokenizer)

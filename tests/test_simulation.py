@@ -1,11 +1,17 @@
 import numpy as np
+import pytest
+import torch
+from tiny import tiny_model
 
 from densecap_hf.segments import SEGMENT_SECONDS
+from densecap_hf.tokenization import BOS
 from training.corpus import Record
 from training.recipe import Simulation
-from training.simulation.consensus import with_typical_references
+from training.simulation.anchoring import CaptionSpace
+from training.simulation.consensus import Consensus
 from training.simulation.corpus import SimulatedCorpus
 from training.simulation.footage import Camera, unit
+from training.simulation.wording import reworded
 
 DIM = 64
 IMAGE_MEAN = np.full(DIM, 0.7 / DIM**0.5, dtype=np.float32)
@@ -33,21 +39,62 @@ def test_stitched_clips_lie_where_real_frames_do_and_show_their_own_captions():
         assert (meanings @ unit(example.features[start:end] - IMAGE_MEAN).mean(axis=0)).argmax() == int(text)
 
 
+def with_typical(corpus):
+    return [record.references for record in Consensus(corpus, ["it"]).added_to(corpus).records]
+
+
 def test_an_event_gains_what_its_neighbours_agree_on_and_loses_what_leans():
     dogs = [
         "a dog runs",
         "a dog runs fast",
-        "he runs",
-        "the dog then stops",
-        *(f"w{n} dog" for n in range(40)),
+        "it runs",
+        "a dog runs again",
+        *(f"w{n} x{n}" for n in range(46)),
     ]
-    cooks = ["a man cooks pasta", "a man cooks pasta slowly", *(f"v{n} u{n}" for n in range(40))]
+    cooks = ["a man cooks pasta", "a man cooks pasta slowly", *(f"v{n} u{n}" for n in range(48))]
     embeddings = np.eye(DIM, dtype=np.float32)[[0] * len(dogs) + [1] * len(cooks)]
     embeddings[4 : len(dogs), 2] = embeddings[len(dogs) + 2 :, 3] = 0.2
-    corpus = corpus_of(dogs + cooks, embeddings - embeddings.mean(axis=0), typical=1)
-    records = with_typical_references(corpus, dogs + cooks, embeddings, ["he"]).records
-    assert records[-1].references[0][0] == "v39 u39"
-    assert records[len(dogs)].references[0][1].startswith("a man cooks pasta")
-    for leaning in records[2:4]:
-        ((only,),) = leaning.references
-        assert "dog" in only and "then" not in only
+    videos = with_typical(corpus_of(dogs + cooks, embeddings - embeddings.mean(axis=0), typical=1))
+    assert videos[-1][0][0] == "v47 u47"
+    assert videos[len(dogs)] == [["a man cooks pasta", "a man cooks pasta"]]
+    assert videos[2:4] == [[["a dog runs"]]] * 2
+
+
+def test_events_that_look_alike_are_told_by_their_place_in_the_video():
+    spans, told = np.array([[0.0, 5], [5, 10]]), [["a diver jumps"], ["the crowd cheers"]]
+    records = [Record(str(n), 10, spans, told, told) for n in range(60)]
+    look = np.ones((1, DIM), dtype=np.float16)
+    camera = Camera([look], IMAGE_MEAN, seed=0)
+    corpus = SimulatedCorpus(records, [[look, look]] * 60, camera, Simulation(typical=1), SEGMENT_SECONDS)
+    assert with_typical(corpus)[0] == [["a diver jumps"] * 2, ["the crowd cheers"] * 2]
+
+
+@pytest.mark.parametrize(
+    ("story", "last"),
+    [
+        (["a girl sits", "she then waves"], "the girl waves"),
+        (["a boy meets a lady", "after that he waves"], "the boy waves"),
+        (["they wave"], "the people wave"),
+        (["a man is seen running"], "a man is running"),
+        (["a man is shown in a gym"], "a man is shown in a gym"),
+        (["next to a tree a dog sits"], "next to a tree a dog sits"),
+    ],
+)
+def test_a_sentence_is_reworded_to_stand_alone(story, last):
+    assert list(reworded(story))[-1] == last
+
+
+@torch.no_grad()
+def test_an_anchored_captioner_is_drawn_to_the_word_that_it_sees_until_it_has_said_it():
+    model, tokenizer = tiny_model({"kind": "image", "name": None, "dim": DIM}, prototypes=3)
+    words, meanings = ["dog", "ball", "park"], np.eye(DIM, dtype=np.float32)[:3]
+    space = CaptionSpace([corpus_of(words, meanings, prototypes=5)], dict(zip(words, meanings, strict=True)))
+    captioner, vocabulary = model.captioners["vanilla"], tokenizer.get_vocab()
+    assert space.prototypes == 3
+    space.anchor(captioner, vocabulary, seed=0)
+    for word, picture in zip(words, torch.from_numpy(meanings), strict=True):
+        inputs = model.read((picture + 0.1 * torch.ones(DIM))[None, None], torch.tensor([1]))
+        assert torch.cosine_similarity(captioner.anchors.familiar(inputs[0][0]), picture) > 0.9
+        decoder = captioner.decoder(*inputs, torch.tensor([[0, 0, 1]]))
+        steps = [decoder.step(torch.tensor([[said]]))[0, 0] for said in (BOS, vocabulary[word])]
+        assert steps[0][vocabulary[word]] > 0.5 > 0.1 > steps[1][vocabulary[word]]

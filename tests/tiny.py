@@ -29,7 +29,7 @@ WORDS = [
 ]
 
 
-def tiny_model(backbone=None, words=WORDS, seed=0, **options):
+def tiny_model(backbone=None, words=WORDS, seed=0, prototypes=0, **options):
     backbone = backbone or {"kind": "image", "name": None, "dim": 16}
     tokenizer = build_tokenizer(words)
     reads = {"feature_dim": backbone["dim"], "context_dim": 16}
@@ -39,6 +39,7 @@ def tiny_model(backbone=None, words=WORDS, seed=0, **options):
         "embedding_size": 16,
         "hidden_size": 24,
         "dropout": 0.0,
+        "num_prototypes": prototypes,
     }
     defaults = {"max_words": 6, "never_first": ["he", "then"], "never_last": ["a", "the", "and"]}
     config = DenseCaptionConfig(
@@ -60,6 +61,8 @@ def tiny_model(backbone=None, words=WORDS, seed=0, **options):
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         model = DenseCaptionModel(config).eval()
+        for anchor in model.captioners.buffers():
+            anchor.normal_(std=0.1)
     for member in model.captioners.values():
         member.word_bias.weight.data[EOS] = -1
     return model, tokenizer

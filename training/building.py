@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from transformers import PreTrainedTokenizerBase
 
-from densecap_hf.configuration import DenseCaptionConfig
+from densecap_hf.configuration import CAPTIONERS, DenseCaptionConfig
 from densecap_hf.models import DenseCaptionModel
+from densecap_hf.models.captioners import Captioner
 from densecap_hf.proposals import fit_window_proportions
 from densecap_hf.segments import FeatureSettings
 from densecap_hf.tokenization import build_tokenizer, common_words
@@ -20,7 +21,7 @@ from training.sources import TrainingData
 
 
 def new_model(
-    sizes: ModelSizes, settings: FeatureSettings, data: TrainingData
+    sizes: ModelSizes, settings: FeatureSettings, data: TrainingData, seed: int
 ) -> tuple[DenseCaptionModel, PreTrainedTokenizerBase]:
     words = _words(data.records, sizes)
     tokenizer = build_tokenizer(words)
@@ -31,6 +32,7 @@ def new_model(
         "embedding_size": sizes.embedding,
         "hidden_size": sizes.decoder,
         "dropout": sizes.dropout,
+        "num_prototypes": data.space.prototypes if data.space else 0,
     }
     context = {"feature_dim": settings.dim, "hidden_size": sizes.context, "dropout": sizes.dropout}
     config = DenseCaptionConfig(
@@ -44,6 +46,9 @@ def new_model(
     )
     model = DenseCaptionModel(config)
     model.feature_mean.copy_(torch.from_numpy(data.feature_mean))
+    if data.space and data.space.prototypes:
+        for number, name in enumerate(CAPTIONERS):
+            data.space.anchor(cast(Captioner, model.captioners[name]), tokenizer.get_vocab(), seed + number)
     return model, tokenizer
 
 

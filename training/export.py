@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from transformers import PreTrainedTokenizerBase
 
@@ -43,12 +42,6 @@ def export(
         "simulated_features": any(source.simulation for source in recipe.data),
         "scores": {name: progress.figures for name, progress in state.stages.items() if progress.finished},
     }
-    if data.word_vectors:
-        unseen = np.zeros_like(data.feature_mean)
-        words = tokenizer.convert_ids_to_tokens(range(len(tokenizer)))
-        model.set_word_vectors(
-            torch.from_numpy(np.stack([data.word_vectors.get(word, unseen) for word in words]))
-        )
     dtype = torch.float16 if recipe.half_precision_weights else torch.float32
     weights = {key: tensor.to("cpu", dtype) for key, tensor in model.state_dict().items()}
     output = Path(recipe.output)

@@ -1,6 +1,7 @@
 """A recipe is the whole description of a run. docs/training.md explains each key."""
 
 import json
+import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -36,9 +37,10 @@ class Simulation(Section):
     embeddings: str | None = None
     stitch: PositiveInt = 1
     typical: NonNegativeInt = 0
+    prototypes: NonNegativeInt = 0
     event_weight: NonNegativeFloat = 1.0
     video_weight: NonNegativeFloat = 0.0
-    noise: NonNegativeFloat = 1.0
+    noise: NonNegativeFloat = 2.0
 
 
 class Source(Section):
@@ -85,6 +87,8 @@ class Inference(Section):
     never_first: list[str] | None = None
     never_last: list[str] | None = None
     never: list[str] | None = None
+    never_after: dict[str, re.Pattern[str]] | None = None
+    word_gain: NonNegativeFloat | None = None
     chapter_seconds: PositiveFloat | None = None
     event_cost: NonNegativeFloat | None = None
     event_cost_per_second: NonNegativeFloat | None = None

@@ -100,8 +100,8 @@ def start(
         model, settings = loaded.model, loaded.model.config.feature_settings
         if recipe.backbones:
             raise InputError('"init_from" brings its own backbones, so the recipe can\'t name "backbones"')
-        # New words have no vectors, so captions made of them would be doubted and replaced.
-        model.set_word_vectors(None)
+        # The gain makes up for simulated features, and the new data may be real.
+        model.config.word_gain = 1.0
         topics = model.config.topic_config.num_topics
         data = load_data(recipe, settings, accelerator, topics, model.feature_mean.numpy())
         tokenizer = building.add_words(model, loaded.tokenizer, recipe.model, data.records)
@@ -109,10 +109,10 @@ def start(
         settings = feature_settings(recipe)
         data = load_data(recipe, settings, accelerator, recipe.model.topics)
         torch.manual_seed(recipe.seed)
-        model, tokenizer = building.new_model(recipe.model, settings, data)
+        model, tokenizer = building.new_model(recipe.model, settings, data, recipe.seed)
     if recipe.stages.ranker:
         model.config.window_proportions = building.window_proportions(data.records, recipe.model.windows)
-    model.config.update(recipe.inference.model_dump(exclude_none=True))
+    model.config.update(recipe.inference.model_dump(mode="json", exclude_none=True))
     return model, tokenizer, data
 
 

@@ -21,6 +21,7 @@ from training.data.joining import join
 from training.data.store import FeatureStore
 from training.data.topics import cluster_topics
 from training.recipe import Recipe
+from training.simulation.anchoring import CaptionSpace
 from training.simulation.building import Studio
 from training.simulation.text_encoder import TextEncoder
 
@@ -38,7 +39,7 @@ class TrainingData:
     records: list[Record]
     feature_mean: NDArray[np.float32]
     summary: list[dict[str, Any]]
-    word_vectors: dict[str, NDArray[np.float32]] | None = None
+    space: CaptionSpace | None = None
 
 
 def feature_settings(recipe: Recipe) -> FeatureSettings:
@@ -62,7 +63,7 @@ def load_data(
     """Every process calls this. `feature_mean` is given when a model has one already."""
     annotations = [load_annotations(source.annotations) for source in recipe.data]
     corpora: dict[int, Any] = {}
-    simulated, word_vectors = {}, None
+    simulated, space = {}, None
     for index, (source, splits) in enumerate(zip(recipe.data, annotations, strict=True)):
         rows = {name: splits[name] for name in _SPLITS if name in splits}
         if source.simulation:
@@ -84,9 +85,8 @@ def load_data(
     if simulated:
         with accelerator.main_process_first():
             studio = _studio(recipe, settings, feature_mean, accelerator.device)
-            built, vectors = studio.corpora(list(simulated.values()))
+            built, space = studio.corpora(list(simulated.values()))
         corpora.update(zip(simulated, built, strict=True))
-        word_vectors = vectors.by_word()
 
     ordered = [(source, corpora[index]) for index, source in enumerate(recipe.data)]
     if not (validation := [splits["validation"] for _, splits in ordered if "validation" in splits]):
@@ -101,7 +101,7 @@ def load_data(
             {"name": source.name} | {f"{name}_videos": len(corpus.records) for name, corpus in splits.items()}
             for source, splits in ordered
         ],
-        word_vectors,
+        space,
     )
 
 

@@ -61,12 +61,15 @@ class RankerConfig(VersionedConfig):
 
 
 class CaptionerConfig(VersionedConfig):
+    """With `num_prototypes` above 0, the captioner reads pictures through `Anchors`."""
+
     feature_dim: int = 768
     context_dim: int = 512
     vocab_size: int = 10_000
     embedding_size: int = 512
     hidden_size: int = 512
     dropout: float = 0.3
+    num_prototypes: int = 0
 
 
 class VanillaCaptionerConfig(CaptionerConfig):
@@ -97,6 +100,9 @@ class DenseCaptionConfig(VersionedConfig):
         never_first: Words that no caption opens with.
         never_last: Words that no caption ends with.
         never: Words that no caption holds.
+        never_after: For some words, a regular expression for the openings of those that can't come next.
+        word_gain: How much more the captioners trust the words that they see through `Anchors` than they
+            did in training. Simulated pictures match their captions' words better than real ones do.
         chapter_seconds: A story is told in chapters of at most this length, each read as a video.
         event_cost: How much of the features' scatter a story's event must explain to be worth having,
         event_cost_per_second: and how much more for each second of its chapter.
@@ -127,7 +133,8 @@ class DenseCaptionConfig(VersionedConfig):
     never_first: list[str] = field(default_factory=list)
     never_last: list[str] = field(default_factory=list)
     never: list[str] = field(default_factory=list)
-    has_word_vectors: bool = False
+    never_after: dict[str, str] = field(default_factory=dict)
+    word_gain: float = 1.0
     chapter_seconds: float = 240.0
     event_cost: float = 1.75
     event_cost_per_second: float = 0.005

@@ -1,8 +1,8 @@
 """Writing captions word by word: beam search for results, sampling for self-critical training."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import torch
@@ -48,6 +48,8 @@ class Rules:
     never_first: tuple[int, ...] = ()
     never_last: tuple[int, ...] = ()
     never: tuple[int, ...] = ()
+    never_after: Mapping[int, Tensor] = field(default_factory=dict)
+    """For some words, a mask of those that can't come next."""
 
     def forbidden(self, history: Tensor, vocab_size: int) -> Tensor:
         """The words that can't follow `(events, beams, length)` captions, which open with BOS."""
@@ -57,6 +59,8 @@ class Rules:
         mask[..., [PAD, BOS, UNK, *self.never]] = True
         mask.scatter_(-1, last, True)
         mask.scatter_(-1, history[..., 1:].masked_fill(history[..., :-1] != last, PAD), True)
+        for word, barred in self.never_after.items():
+            mask[last[..., 0] == word] |= barred.to(mask.device)
         if written == 0:
             mask[..., list(self.never_first)] = True
         if written == self.max_words - 1:
@@ -81,20 +85,23 @@ class Caption:
 def beam_search(decoder: Decoder, rules: Rules, width: int, length_penalty: float = 0.0) -> list[Caption]:
     """Each event's best caption, by its log-probability over its length to the power of `length_penalty`.
 
-    At 0 that is the most probable caption, which is often a fragment such as "a man".
+    At 0 that is the most probable caption, which is often a fragment such as "a man". An event's search
+    ends when `width` captions have finished among the `width` likeliest of their length.
     """
     best = [Caption([], -torch.inf)] * decoder.events
     active = torch.arange(decoder.events, device=decoder.device)
     history = active.new_full((len(active), 1, 1), BOS)
     scores = torch.zeros(len(active), 1, device=decoder.device)
     best_merit = scores[:, 0] - torch.inf
+    finished = torch.zeros_like(active)
     longest = rules.max_words + 1
     for length in range(1, longest + 1):
         totals = scores[..., None] + decoder.step(history[..., -1]).clamp(min=1e-30).log()
         vocab_size = totals.shape[-1]
         totals.masked_fill_(rules.forbidden(history, vocab_size), -torch.inf)
 
-        ended, beam = totals[..., EOS].max(dim=1)
+        endings = totals[..., EOS].clone()
+        ended, beam = endings.max(dim=1)
         merit = ended / length**length_penalty
         for row in (merit > best_merit).nonzero()[:, 0].tolist():
             best[active[row]] = Caption(history[row, beam[row], 1:].tolist(), float(ended[row]))
@@ -102,12 +109,13 @@ def beam_search(decoder: Decoder, rules: Rules, width: int, length_penalty: floa
 
         totals[..., EOS] = -torch.inf
         scores, choice = totals.flatten(1).topk(min(width, totals[0].numel()))
-        # An event is done when no beam could win even if all its further words were certain.
-        rows = (scores[:, 0] / longest**length_penalty > best_merit).nonzero()[:, 0]
+        finished = finished + (endings > scores[:, -1:]).sum(dim=1)
+        # It also ends when no beam could win even if all its further words were certain.
+        rows = ((finished < width) & (scores[:, 0] / longest**length_penalty > best_merit)).nonzero()[:, 0]
         if not len(rows):
             break
         active, scores, best_merit, choice = active[rows], scores[rows], best_merit[rows], choice[rows]
-        parents = choice // vocab_size
+        parents, finished = choice // vocab_size, finished[rows]
         history = torch.cat([history[rows[:, None], parents], choice[..., None] % vocab_size], dim=-1)
         decoder.keep(rows, parents)
     return best

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from training.corpus import Record
 from training.recipe import Simulation, Source
-from training.simulation.consensus import with_typical_references
+from training.simulation.anchoring import CaptionSpace
+from training.simulation.consensus import Consensus
 from training.simulation.corpus import SimulatedCorpus
 from training.simulation.footage import Camera
 from training.simulation.meanings import WordVectors
@@ -26,8 +27,8 @@ class Studio:
 
     def corpora(
         self, sources: Sequence[tuple[Source, dict[str, list[Record]]]]
-    ) -> tuple[list[dict[str, SimulatedCorpus]], WordVectors]:
-        """Each source's corpora by split, and the word vectors that the sources share."""
+    ) -> tuple[list[dict[str, SimulatedCorpus]], CaptionSpace]:
+        """Each source's corpora by split, and the space that the sources' captions share."""
         records = [[record for split in splits.values() for record in split] for _, splits in sources]
         events = [[event for record in each for event in record.references] for each in records]
         firsts = [self._embed(source, each) for (source, _), each in zip(sources, records, strict=True)]
@@ -43,14 +44,10 @@ class Studio:
                     split, by_record, camera, _settings(source), self.segment_seconds
                 )
             if _settings(source).typical:
-                # The training split comes first, and only its sentences are lent.
-                lent = [event[0] for record in splits["train"] for event in record.references]
-                for name, corpus in corpora.items():
-                    corpora[name] = with_typical_references(
-                        corpus, lent, embeddings[: len(lent)], self.never_first
-                    )
+                consensus = Consensus(corpora["train"], self.never_first)
+                corpora = {name: consensus.added_to(corpus) for name, corpus in corpora.items()}
             built.append(corpora)
-        return built, vectors
+        return built, CaptionSpace([corpora["train"] for corpora in built], vectors.by_word())
 
     def _embed(self, source: Source, records: Sequence[Record]) -> NDArray[np.float32]:
         """The embedding of each event's first reference."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,9 @@ from training.corpus import Example, Record
 from training.recipe import Simulation
 from training.simulation.footage import Camera, unit
 
-_REFERENCES_SEEN = 3
-"""A picture shows more than one caption says, and less than all of them."""
+_REFERENCES_SEEN = 6
+"""A picture shows more than one caption says, and less than all of them. Only those shown are targets, so
+that a model learns to say what it sees."""
 _WHOLE_CLIP_SEGMENTS = (3, 13)
 _TRIMMED_CLIP_SEGMENTS = (2, 9)
 
@@ -44,7 +46,13 @@ class SimulatedCorpus:
             [topic for part in parts for topic in part.topics],
         )
 
-    def looks(
+    @cached_property
+    def event_looks(self) -> NDArray[np.float32]:
+        """What each event of each record shows on average, `(events, dim)`."""
+        means = ([references.mean(axis=0) for references in video] for video in self.meanings)
+        return np.concatenate([self._looks(video, np.eye(len(video), dtype=np.float32)) for video in means])
+
+    def _looks(
         self, meanings: Sequence[NDArray[np.floating]], covers: NDArray[np.float32]
     ) -> NDArray[np.float32]:
         """What moments of one video show, from its events' meanings and `(moments, events)` coverage."""
@@ -67,10 +75,11 @@ class SimulatedCorpus:
         start, end = to_segments(record.spans, count, self.segment_seconds).T
         place = np.arange(count)[:, None]
         covers = ((start <= place) & (place < end)).astype(np.float32)
-        meanings = self.looks([_some_of(references, random) for references in self.meanings[index]], covers)
+        seen = [random.permutation(len(event))[:_REFERENCES_SEEN] for event in self.meanings[index]]
+        shown = zip(self.meanings[index], seen, strict=True)
+        meanings = self._looks([event[some].mean(axis=0, dtype=np.float32) for event, some in shown], covers)
+        if not self.settings.typical:
+            told = zip(record.references, seen, strict=True)
+            record = replace(record, references=[[event[i] for i in some] for event, some in told])
         changes = ((place == start) | (place == end)).any(axis=1)
         return Example.of(record, self.camera.shoot(meanings, changes, self.settings.noise, random))
-
-
-def _some_of(references: NDArray[np.float16], random: np.random.Generator) -> NDArray[np.float32]:
-    return references[random.integers(len(references), size=_REFERENCES_SEEN)].mean(axis=0, dtype=np.float32)

@@ -6,17 +6,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 _BANK = 16_384
-_MEANING_NOISE = 0.6
-"""Noise along the directions in which captions differ, beside 1 that is the same in every direction."""
+_NOISE_COLOUR = 1 / 3
+"""In real clips, what the captions don't explain varies in each direction as this power of their variance."""
 # Chosen to match real clips, in which a frame's cosine is about 0.85 with the next, and with the clip's mean.
 _MAX_CUT_RATE = 0.5
-_SHOT_SPREAD = (0.3, 1.0)
-_FRAME_SPREAD = 0.3
+_SHOT_SPREAD = (0.35, 1.15)
+_FRAME_SPREAD = 0.35
+_FLATTENING = 0.25
 
 
 def unit(vectors: NDArray[np.floating]) -> NDArray[np.float32]:
     values = vectors.astype(np.float32, copy=False)
     return values / np.sqrt(np.einsum("...i,...i", values, values) + 1e-12)[..., None]
+
+
+def flattened(meanings: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Keys to search by. Captions differ along a few directions far more than frames do, so those shrink."""
+    keys = unit(meanings)
+    variances, directions = np.linalg.eigh(keys.T @ keys)
+    return unit(keys @ ((directions * (variances / variances.mean() + 0.05) ** -_FLATTENING) @ directions.T))
 
 
 class Camera:
@@ -28,10 +36,9 @@ class Camera:
         random = np.random.default_rng(seed)
         sample = unit(np.stack([meanings[i][0] for i in random.integers(len(meanings), size=4096)]))
         spreads, directions = np.linalg.eigh(sample.T @ sample)
-        colouring = (directions * np.sqrt(spreads.clip(min=0))) @ directions.T
-        white, coloured = random.standard_normal((2, _BANK, len(image_mean)), dtype=np.float32)
+        colouring = (directions * spreads.clip(min=0) ** (_NOISE_COLOUR / 2)) @ directions.T
         # Drawing from a bank is many times cheaper than drawing afresh.
-        self.bank = unit(white) + _MEANING_NOISE * unit(coloured @ colouring)
+        self.bank = unit(random.standard_normal((_BANK, len(image_mean)), dtype=np.float32) @ colouring)
         self.image_mean = image_mean
 
     def noise(self, count: int, random: np.random.Generator) -> NDArray[np.float32]:
@@ -54,10 +61,9 @@ class Camera:
         count = len(meanings)
         offset = np.subtract(*self.noise(2, random)) * (noise * random.uniform(0.6, 1.3) / 2**0.5)
         cuts = random.random(count) < random.uniform(0, _MAX_CUT_RATE) + 0.5 * changes
+        scene = unit(unit(meanings) + offset)
         shots = self.noise(cuts.sum() + 1, random)[cuts.cumsum()] * random.uniform(*_SHOT_SPREAD)
-        return self._as_image(
-            unit(unit(unit(meanings) + offset) + shots + _FRAME_SPREAD * self.noise(count, random))
-        )
+        return self._as_image(unit(scene + shots + _FRAME_SPREAD * self.noise(count, random)))
 
     def _as_image(self, directions: NDArray[np.float32]) -> NDArray[np.float32]:
         """The unit vectors that lie in these directions from the image mean, where real frames would."""

@@ -25,7 +25,6 @@ _VISIBLE = {
 FILLER_WORDS = (ENGLISH_STOP_WORDS - _VISIBLE) | {"seen", "shown", "shows", "continues", "begins", "leads"}
 _WORDS = 6000
 _RIDGE = 0.5
-_TYPICAL_WEIGHT = 6
 
 
 class WordVectors:
@@ -48,10 +47,9 @@ class WordVectors:
         self.vectors = torch.cholesky_solve(targets, torch.linalg.cholesky(gram)).contiguous().numpy()
 
     def by_word(self) -> dict[str, NDArray[np.float32]]:
-        """What each visible word adds to a sentence's embedding, in units of a typical word's weight."""
+        """What each visible word adds to a sentence's embedding."""
         words = self.vectorizer.get_feature_names_out()[self.columns]
-        weights = (self.vectorizer.idf_[self.columns] / _TYPICAL_WEIGHT).astype(np.float32)
-        return dict(zip(words[~self.filler], (self.vectors * weights[:, None])[~self.filler], strict=True))
+        return dict(zip(words[~self.filler], self.vectors[~self.filler], strict=True))
 
     def meanings(
         self, events: Sequence[Sequence[str]], firsts: NDArray[np.float32]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from densecap_hf.metrics.ngrams import ORDERS, ngrams
 
-_LENGTH_SIGMA = 6.0
+LENGTH_SIGMA = 6.0
 
 
 class CiderD:
@@ -48,7 +48,7 @@ class CiderD:
                     # fsum makes the result independent of the set's order, which changes from run to run.
                     overlap = math.fsum([min(ours[g], true[g]) * true[g] * weight(g, rare) for g in shared])
                     similarity += overlap and overlap / (norm * true_norm)
-                total += similarity * math.exp(-((length - true_length) ** 2) / (2 * _LENGTH_SIGMA**2))
+                total += similarity * math.exp(-((length - true_length) ** 2) / (2 * LENGTH_SIGMA**2))
             scores.append(10 * total / ORDERS / len(group))
         return np.array(scores)
 

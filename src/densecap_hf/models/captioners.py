@@ -15,6 +15,7 @@ from densecap_hf.configuration import (
     TopicCaptionerConfig,
     VanillaCaptionerConfig,
 )
+from densecap_hf.models.anchors import Anchors
 from densecap_hf.models.base import DenseCapPreTrainedModel
 from densecap_hf.models.pooling import (
     LOCATION_DIM,
@@ -33,6 +34,7 @@ class Encoded(NamedTuple):
     state: Tensor
     beside_input: Tensor
     beside_output: Tensor
+    seen_words: Tensor
     parts: Tensor
     real_parts: Tensor
 
@@ -51,7 +53,8 @@ class CaptionerOutput(ModelOutput):
 class Captioner(DenseCapPreTrainedModel):
     def __init__(self, config: CaptionerConfig, context_views: int = 1) -> None:
         super().__init__(config)
-        summary_dim = config.feature_dim + context_views * config.context_dim + LOCATION_DIM
+        pictures = 2 if config.num_prototypes else 1
+        summary_dim = pictures * config.feature_dim + context_views * config.context_dim + LOCATION_DIM
         self.encoder = nn.Linear(summary_dim, config.hidden_size)
         self.bridge = nn.Linear(config.hidden_size, config.hidden_size + 2 * config.embedding_size)
         self.embedding = nn.Embedding(config.vocab_size, config.embedding_size)
@@ -60,6 +63,10 @@ class Captioner(DenseCapPreTrainedModel):
         self.norm = nn.LayerNorm(config.embedding_size)
         self.word_bias = nn.Embedding(config.vocab_size, 1)
         self.dropout = nn.Dropout(config.dropout)
+        self.anchors = None
+        if config.num_prototypes:
+            self.anchors = Anchors(config.num_prototypes, config.feature_dim, config.embedding_size)
+            self.word_gate = nn.Linear(config.embedding_size, config.embedding_size)
 
     def get_input_embeddings(self) -> nn.Embedding:
         return self.embedding
@@ -88,33 +95,41 @@ class Captioner(DenseCapPreTrainedModel):
         if label_events is not None:
             encoded = encoded.select(label_events)
         real = labels != PAD
-        inputs = self._embed(F.pad(labels[:, :-1], (1, 0), value=BOS), encoded)
+        previous = F.pad(labels[:, :-1], (1, 0), value=BOS)
+        inputs = self._embed(previous, encoded)
         packed = pack_padded_sequence(inputs, real.sum(dim=1).cpu(), batch_first=True, enforce_sorted=False)
         state = encoded.state.transpose(0, 1).to(inputs).contiguous()
         hidden, _ = self.lstm(packed, (state.tanh(), state))
         read = hidden._replace(data=self.readout(self.dropout(hidden.data)))
         outputs, _ = pad_packed_sequence(read, batch_first=True, total_length=labels.shape[1])
-        logits = self._logits(self._ground(outputs, encoded)[real])
+        unsaid = encoded.seen_words - self._told(previous, encoded).cumsum(dim=1)
+        logits = self._logits(self._ground(outputs, encoded)[real], unsaid[real])
         # An unknown word is never written, so no probability is spent on it.
         losses = F.cross_entropy(logits.float(), labels[real], reduction="none", ignore_index=UNK)
         return CaptionerOutput(losses.mean(), losses.new_zeros(labels.shape).masked_scatter(real, -losses))
 
     def decoder(
-        self, features: Tensor, lengths: Tensor, context: Tensor, spans: Tensor
+        self, features: Tensor, lengths: Tensor, context: Tensor, spans: Tensor, word_gain: float = 1.0
     ) -> "CaptionerDecoder":
         """The events' empty captions, for `densecap_hf.decoding` to write."""
-        return CaptionerDecoder(self, self.encode(features, lengths, context, spans))
+        encoded = self.encode(features, lengths, context, spans)
+        return CaptionerDecoder(self, encoded._replace(seen_words=word_gain * encoded.seen_words))
 
     def encode(self, features: Tensor, lengths: Tensor, context: Tensor, spans: Tensor) -> Encoded:
-        views = [
-            rescale(mean_inside(features, spans)),
-            *self._views(context, spans),
-            location(spans, lengths),
-        ]
+        sums = running_sums(features)
+        inside = mean_between(sums, *spans.unbind(dim=1))
+        pictures, seen_words = [rescale(inside)], inside[:, :0]
+        if self.anchors:
+            # A frame or two leave the activity in doubt far more often than the whole video does.
+            video = spans[:, 0]
+            whole = mean_between(sums, video, torch.zeros_like(video), lengths[video])
+            pictures = [self.anchors.familiar(inside), self.anchors.familiar(whole)]
+            seen_words = self.anchors.as_words(inside)
+        views = [*pictures, *self._views(context, spans), location(spans, lengths)]
         summary = self.dropout(F.gelu(self.encoder(torch.cat(views, dim=-1))))
         sizes = [self.config.hidden_size, self.config.embedding_size, self.config.embedding_size]
         state, beside_input, beside_output = self.bridge(summary)[:, None].split(sizes, dim=-1)
-        return Encoded(state, beside_input, beside_output, state[:, :0], state[:, :0])
+        return Encoded(state, beside_input, beside_output, seen_words[:, None], state[:, :0], state[:, :0])
 
     def _views(self, context: Tensor, spans: Tensor) -> list[Tensor]:
         return [mean_inside(context, spans)]
@@ -126,8 +141,17 @@ class Captioner(DenseCapPreTrainedModel):
         """Add what is seen of the event to `(events, n, embedding_size)` outputs."""
         return outputs + encoded.beside_output
 
-    def _logits(self, grounded: Tensor) -> Tensor:
-        return F.linear(self.norm(grounded), self.embedding.weight, self.word_bias.weight[:, 0])
+    def _told(self, words: Tensor, encoded: Encoded) -> Tensor:
+        """The part of `seen_words` that each word puts into the caption, and so needn't be said again."""
+        seen = encoded.seen_words
+        directions = F.normalize(self.embedding(words)[..., : seen.shape[-1]].detach(), dim=-1)
+        return (directions * seen).sum(dim=-1, keepdim=True).relu() * directions
+
+    def _logits(self, grounded: Tensor, unsaid: Tensor) -> Tensor:
+        query = self.norm(grounded)
+        if self.anchors:
+            query = query + 2 * self.word_gate(query).sigmoid() * unsaid
+        return F.linear(query, self.embedding.weight, self.word_bias.weight[:, 0])
 
 
 class VanillaCaptioner(Captioner):
@@ -200,6 +224,7 @@ class CaptionerDecoder:
         self.events = len(encoded.state)
         self.device = encoded.state.device
         self.state = [encoded.state.tanh(), encoded.state]
+        self.unsaid = encoded.seen_words
 
     def step(self, words: Tensor) -> Tensor:
         model = self.captioner
@@ -208,9 +233,11 @@ class CaptionerDecoder:
         # The cell is several times faster than the layer, which repacks its weights at every call on a CPU.
         weights = model.lstm.parameters()
         self.state = [part.unflatten(0, words.shape) for part in torch.lstm_cell(inputs, state, *weights)]
+        self.unsaid = self.unsaid - model._told(words, self.encoded)
         grounded = model._ground(model.readout(self.state[0]), self.encoded)
-        return model._logits(grounded).float().softmax(dim=-1)
+        return model._logits(grounded, self.unsaid).float().softmax(dim=-1)
 
     def keep(self, events: Tensor, beams: Tensor) -> None:
         self.encoded = self.encoded.select(events)
         self.state = [part[events[:, None], beams] for part in self.state]
+        self.unsaid = self.unsaid[events[:, None], beams]

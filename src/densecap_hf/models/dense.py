@@ -1,6 +1,7 @@
 """The model that holds all the others, and says which features they read."""
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,11 +16,9 @@ from transformers import initialization as init
 
 from densecap_hf.configuration import CAPTIONERS, DenseCaptionConfig
 from densecap_hf.decoding import Caption, Ensemble, Rules, beam_search
-from densecap_hf.grounding import Steered, reground
 from densecap_hf.models.base import DenseCapPreTrainedModel
 from densecap_hf.models.captioners import AttentionCaptioner, Captioner, TopicCaptioner, VanillaCaptioner
 from densecap_hf.models.context import ContextEncoder
-from densecap_hf.models.pooling import mean_inside
 from densecap_hf.models.ranker import ProposalRanker, RankerOutput
 from densecap_hf.segments import FeatureSettings
 
@@ -36,13 +35,10 @@ def unit_length(features: Tensor, settings: FeatureSettings) -> Tensor:
 class DenseCaptionModel(DenseCapPreTrainedModel):
     config: DenseCaptionConfig
     feature_mean: Tensor
-    word_vectors: Tensor | None
 
     def __init__(self, config: DenseCaptionConfig) -> None:
         super().__init__(config)
         self.register_buffer("feature_mean", torch.zeros(config.feature_settings.dim))
-        shape = config.vanilla_config.vocab_size, config.feature_settings.dim
-        self.register_buffer("word_vectors", torch.zeros(shape) if config.has_word_vectors else None)
         self.context = ContextEncoder(config.context_config)
         self.ranker = ProposalRanker(config.ranker_config)
         self.captioners = nn.ModuleDict(
@@ -79,7 +75,13 @@ class DenseCaptionModel(DenseCapPreTrainedModel):
             tuple(vocabulary[word] for word in words if word in vocabulary)
             for words in (self.config.never_first, self.config.never_last, self.config.never)
         )
-        return Rules(self.config.max_words, first, last, never)
+        words = sorted(vocabulary, key=vocabulary.__getitem__)
+        after = {
+            vocabulary[word]: torch.tensor([bool(match) for match in map(re.compile(pattern).match, words)])
+            for word, pattern in self.config.never_after.items()
+            if word in vocabulary
+        }
+        return Rules(self.config.max_words, first, last, never, after)
 
     @torch.no_grad()
     def caption(
@@ -94,24 +96,12 @@ class DenseCaptionModel(DenseCapPreTrainedModel):
         """The ensemble's caption for each span, from what `read` gave."""
         chosen = [cast(Captioner, self.captioners[name]) for name in captioners]
 
-        def search(some: Tensor, evidence: Tensor | None = None) -> list[Caption]:
-            ensemble = Ensemble([captioner.decoder(features, lengths, context, some) for captioner in chosen])
-            decoder = ensemble if evidence is None else Steered(ensemble, evidence)
-            return beam_search(decoder, rules, self.config.beam_size, self.config.length_penalty)
+        def search(some: Tensor) -> list[Caption]:
+            inputs = features, lengths, context, some, self.config.word_gain
+            ensemble = Ensemble([captioner.decoder(*inputs) for captioner in chosen])
+            return beam_search(ensemble, rules, self.config.beam_size, self.config.length_penalty)
 
-        def write(some: Tensor) -> list[Caption]:
-            if self.word_vectors is None:
-                return search(some)
-            pictures = F.normalize(mean_inside(features, some), dim=-1)
-            evidence = F.linear(pictures, self.word_vectors.float())
-            evidence[:, list(rules.never)] = 0
-            return reground(search(some), evidence, lambda events: search(some[events], evidence[events]))
-
-        return [caption for some in spans.split(_EVENTS_A_SEARCH) if len(some) for caption in write(some)]
-
-    def set_word_vectors(self, vectors: Tensor | None) -> None:
-        """`(vocab, dim)`: each word's direction among the features, for `densecap_hf.grounding`."""
-        self.word_vectors, self.config.has_word_vectors = vectors, vectors is not None
+        return [caption for some in spans.split(_EVENTS_A_SEARCH) if len(some) for caption in search(some)]
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
         """A backbone from a local folder is copied in, so that the checkpoint works on any machine."""

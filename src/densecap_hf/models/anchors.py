@@ -1,0 +1,38 @@
+"""What lets a captioner that was trained on text read real pictures.
+
+Only about an eighth of a picture's embedding is what its captions say. The rest, a network that has seen
+only text can't be taught to ignore, so both readings here are fixed before training and use nothing but
+the similarity of pictures to text, which the backbone has learnt.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from densecap_hf.models.pooling import rescale
+
+_SHARPNESS = 30.0
+_OWN_SHARE = 0.6
+_WORD_PULL = 18.0
+
+
+class Anchors(nn.Module):
+    """`prototypes` are the centres of clusters of captions. `word_axes` span the word embeddings' space."""
+
+    prototypes: Tensor
+    word_axes: Tensor
+
+    def __init__(self, prototypes: int, feature_dim: int, embedding_size: int) -> None:
+        super().__init__()
+        self.register_buffer("prototypes", torch.zeros(prototypes, feature_dim))
+        self.register_buffer("word_axes", torch.zeros(embedding_size, feature_dim))
+
+    def familiar(self, pictures: Tensor) -> Tensor:
+        """`(n, feature_dim)` pictures, each drawn most of the way to the prototypes that it resembles."""
+        pictures = F.normalize(pictures, dim=-1)
+        shares = (_SHARPNESS * F.linear(pictures, self.prototypes)).softmax(dim=-1)
+        return rescale(F.normalize(shares @ self.prototypes, dim=-1) + _OWN_SHARE * pictures)
+
+    def as_words(self, pictures: Tensor) -> Tensor:
+        """`(n, embedding_size)`: near to the embeddings of the words that the pictures show."""
+        return _WORD_PULL * F.linear(F.normalize(pictures, dim=-1), self.word_axes)
