@@ -16,7 +16,7 @@ from densecap_hf.features import FeatureExtractor
 from densecap_hf.files import atomic
 from densecap_hf.segments import VideoFeatures
 
-VERSION = 1
+VERSION = 2
 """Raise it when the same input and settings would give another result."""
 
 
