@@ -195,10 +195,13 @@ def test_the_fast_path_stays_close_to_float32_on_real_frames(shared, monkeypatch
     pictures += thumbnails(shared / "data/videos/v_GGSY1Qvo990.mp4", [9], 240)
     pictures.append(Image.new("RGB", (64, 64)))
     monkeypatch.delenv("DENSECAP_PRECISION", raising=False)
-    fast = embed(ImageEncoder("google/siglip-base-patch16-224", CPU), pictures)
+    encoder = ImageEncoder("google/siglip-base-patch16-224", CPU)
+    fast, encoder.merging = embed(encoder, pictures), {}
+    unmerged = embed(encoder, pictures)
     monkeypatch.setenv("DENSECAP_PRECISION", "float32")
     exact = embed(ImageEncoder("google/siglip-base-patch16-224", CPU), pictures)
-    assert torch.cosine_similarity(fast, exact).min() > 0.97
+    assert torch.cosine_similarity(unmerged, exact).min() > 0.99
+    assert torch.cosine_similarity(fast, exact).min() > 0.95
 
 
 @pytest.mark.parametrize("seed", range(5))
