@@ -76,7 +76,7 @@ def test_a_silent_video_and_a_single_frame(backbones, extractor, video, tmp_path
 
 def test_a_still_scene_is_embedded_once(backbones, tmp_path):
     extractor, sizes = FeatureExtractor(FeatureSettings(backbones[:1])), []
-    extractor.encoders[0].model.register_forward_hook(lambda _, __, out: sizes.append(len(out.pooler_output)))
+    extractor.encoders[0].model.embeddings.register_forward_hook(lambda _, __, out: sizes.append(len(out)))
     marked = scene_picture(0).copy()
     marked[20:24, 40:44] = 255
     pictures = iter([scene_picture(0)] * 161 + [marked] * 40)
