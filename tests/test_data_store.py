@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -72,9 +73,9 @@ def test_any_id_reads_back_its_own_features(store):
 
 def test_arrays_hold_no_open_file_and_cannot_change_the_store(store):
     store.write("a", features(4))
-    before = psutil.Process().open_files()
     arrays = [store["a"] for _ in range(20)]
-    assert psutil.Process().open_files() == before
+    held = [Path(file.path) for file in psutil.Process().open_files()]
+    assert not [path for path in held if path.is_relative_to(store.folder.resolve())]
     arrays[0][:] = 7
     assert (store["a"] == 1).all()
 
