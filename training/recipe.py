@@ -37,6 +37,8 @@ class Simulation(Section):
     embeddings: str | None = None
     stitch: PositiveInt = 1
     typical: NonNegativeInt = 0
+    takes: PositiveInt = 4
+    borrowed: float = Field(0.0, ge=0, lt=1)
     prototypes: NonNegativeInt = 0
     event_weight: NonNegativeFloat = 1.0
     video_weight: NonNegativeFloat = 0.0

@@ -24,6 +24,7 @@ from training.recipe import Recipe
 from training.simulation.anchoring import CaptionSpace
 from training.simulation.building import Studio
 from training.simulation.text_encoder import TextEncoder
+from training.simulation.wording import Wording
 
 _SPLITS = ("train", "validation")
 _VIDEOS_FOR_MEAN = 1000
@@ -146,7 +147,9 @@ def _studio(
     if others or backbone.kind != "image" or not backbone.name:
         raise InputError("simulated features need one backbone alone, an image encoder with a text tower")
     encoder = TextEncoder(backbone.name, recipe.work_folder / "sentences", device)
-    return Studio(encoder, mean, settings.segment_seconds, recipe.seed, recipe.inference.never_first or ())
+    rules = recipe.inference
+    wording = Wording(rules.never_first or (), rules.never_last or (), rules.never or ())
+    return Studio(encoder, mean, settings.segment_seconds, recipe.seed, wording, recipe.work_folder / "takes")
 
 
 def _label_topics(

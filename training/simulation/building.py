@@ -1,8 +1,9 @@
 """From a recipe's simulated sources to corpora."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,10 @@ from training.simulation.consensus import Consensus
 from training.simulation.corpus import SimulatedCorpus
 from training.simulation.footage import Camera
 from training.simulation.meanings import WordVectors
+from training.simulation.neighbours import Neighbours
+from training.simulation.takes import Takes
 from training.simulation.text_encoder import TextEncoder, read_embeddings
+from training.simulation.wording import Wording
 
 
 @dataclass
@@ -23,7 +27,8 @@ class Studio:
     image_mean: NDArray[np.float32]
     segment_seconds: float
     seed: int
-    never_first: Collection[str]
+    wording: Wording
+    cache: Path
 
     def corpora(
         self, sources: Sequence[tuple[Source, dict[str, list[Record]]]]
@@ -43,11 +48,22 @@ class Studio:
                 corpora[name] = SimulatedCorpus(
                     split, by_record, camera, _settings(source), self.segment_seconds
                 )
-            if _settings(source).typical:
-                consensus = Consensus(corpora["train"], self.never_first)
-                corpora = {name: consensus.added_to(corpus) for name, corpus in corpora.items()}
             built.append(corpora)
-        return built, CaptionSpace([corpora["train"] for corpora in built], vectors.by_word())
+        space = CaptionSpace([corpora["train"] for corpora in built], vectors.by_word())
+        if any(_settings(source).typical for source, _ in sources):
+            self._add_typical(built)
+        return built, space
+
+    def _add_typical(self, built: list[dict[str, SimulatedCorpus]]) -> None:
+        lenders = [Neighbours(corpora["train"].records, corpora["train"].meanings) for corpora in built]
+        consensus = Consensus(lenders, self.wording)
+        for number, corpora in enumerate(built):
+            settings, others = corpora["train"].settings, len(built) - 1
+            shares = [settings.borrowed / max(1, others)] * len(built)
+            shares[number] = 1 - settings.borrowed
+            for name, corpus in corpora.items() if settings.typical else ():
+                takes = settings.takes if name == "train" else 1
+                corpora[name] = Takes.of(corpus, takes, consensus, shares, self.cache)
 
     def _embed(self, source: Source, records: Sequence[Record]) -> NDArray[np.float32]:
         """The embedding of each event's first reference."""

@@ -1,92 +1,83 @@
-"""Typical sentences for events that have only their own.
+"""The typical sentences for a picture: those that agree best with all that might be written about it.
 
-One sentence says much that no frame shows. A model that must guess at all of it spreads its probability
-thinly, and beam search then returns something vague. What the sentences of similar events agree on is a
-target that it can reach. Events are similar if they look alike and lie at like places in their videos:
-how an activity opens, goes on and ends is told differently.
+One annotator's sentence says much that no frame shows. A model that must guess at all of it learns slowly,
+and ends up vague or reciting. A typical sentence depends on the picture alone, so it can be learnt.
 """
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, hstack
 from sklearn.feature_extraction.text import TfidfVectorizer
+from torch import Tensor
 
 from densecap_hf.errors import InputError
 from densecap_hf.metrics.cider import LENGTH_SIGMA
 from densecap_hf.metrics.ngrams import ORDERS
-from training.corpus import Record
-from training.simulation.corpus import SimulatedCorpus
-from training.simulation.footage import flattened, unit
-from training.simulation.wording import reworded, stands_alone
+from training.simulation.neighbours import Neighbours, Sights
+from training.simulation.wording import Wording, reworded
 
-_NEIGHBOURS = 50
-_MAX_WORDS = 14
-"""Longer sentences agree on their padding, such as "speaking to the camera while holding up a ..."."""
-_PLACE_WEIGHT = 0.15
-"""The likeness, as a cosine, that is lost when an event's start or end moves by the video's whole length."""
-_QUERIES_AT_ONCE = 1024
+_SIGHTS_AT_ONCE = 128
+_SHORTLIST = 5
 
 
 class Consensus:
-    """Lends the sentences of one corpus, the training split."""
+    """Chooses among those of the sources' sentences that read well alone."""
 
-    def __init__(self, lender: SimulatedCorpus, never_first: Collection[str]) -> None:
-        self.never_first = never_first
-        self.sentences = [event[0] for record in lender.records for event in _reworded(record)]
-        self.lengths = np.array([len(sentence.split()) for sentence in self.sentences])
-        alone = np.array([stands_alone(sentence, never_first) for sentence in self.sentences])
-        if not alone.any():
-            raise InputError("simulation.typical: every caption leans on an earlier one")
-        self.flaws = 2 * ~alone + (self.lengths > _MAX_WORDS)
-        self.keys, self.places = torch.from_numpy(flattened(lender.event_looks)), _places(lender.records)
-        # As in CIDEr: the cosine of weighted n-grams, for each n.
-        grams = [_ngram_vectors(self.sentences, order) for order in range(1, ORDERS + 1)]
-        self.vectors = hstack(grams, format="csr")
+    def __init__(self, sources: Sequence[Neighbours], wording: Wording) -> None:
+        self.sources, self.wording = sources, wording
+        stories = [
+            [sentence for event in record.references for sentence in event]
+            for source in sources
+            for record in source.records
+        ]
+        written = [sentence for story in stories for sentence in story]
+        self.choices = wording.fluent(text for story in stories for text in reworded(story))
+        if not self.choices:
+            raise InputError("simulation.typical: there are too few captions to tell which are typical")
+        # As in CIDEr: the cosine of weighted n-grams, for each n, lowered by a difference in length.
+        grams = [_ngram_vectors(written, self.choices, order) for order in range(1, ORDERS + 1)]
+        written_grams, choice_grams = (hstack(each, format="csr") for each in zip(*grams, strict=True))
+        used = np.unique(choice_grams.indices)
+        self.written_grams, self.choice_grams = written_grams[:, used], choice_grams[:, used]
+        lengths, self.choice_length = np.unique(_lengths(self.choices), return_inverse=True)
+        gaps = _lengths(written)[:, None] - lengths
+        self.like_length = np.exp(-(gaps**2) / (2 * LENGTH_SIGMA**2), dtype=np.float32)
 
-    def added_to(self, corpus: SimulatedCorpus) -> SimulatedCorpus:
-        """Give each event typical sentences as references, beside those of its own that stand alone."""
-        typical, records = self._typical(corpus), []
-        for record in corpus.records:
-            own = [[s for s in event if stands_alone(s, self.never_first)] for event in _reworded(record)]
-            records.append(replace(record, references=[[*event, *next(typical)] for event in own]))
-        return replace(corpus, records=records)
+    def shortlists(self, sights: Sights, shares: Sequence[float]) -> dict[str, Tensor]:
+        """Each sight's best "choices", best first, and their "agreements": nearly their expected CIDEr.
 
-    def _typical(self, corpus: SimulatedCorpus) -> Iterator[list[str]]:
-        """For each event, the sentences among its nearest that share most with the others."""
-        looks = torch.from_numpy(unit(corpus.event_looks)).split(_QUERIES_AT_ONCE)
-        for queries, places in zip(looks, _places(corpus.records).split(_QUERIES_AT_ONCE), strict=True):
-            likeness = queries @ self.keys.T - _PLACE_WEIGHT * torch.cdist(places, self.places, p=1)
-            for nearest in likeness.topk(min(_NEIGHBOURS, len(self.keys))).indices.numpy():
-                best = nearest[np.lexsort([-self._agreement(nearest), self.flaws[nearest]])]
-                yield [self.sentences[index] for index in best[: corpus.settings.typical]]
+        Args:
+            shares: How much each source's sentences count.
+        """
+        best = []
+        for first in range(0, len(sights.events), _SIGHTS_AT_ONCE):
+            some = Sights(*(column[first : first + _SIGHTS_AT_ONCE] for column in sights))
+            agreement = torch.from_numpy(self.agreement(some, shares))
+            best.append(agreement.topk(min(_SHORTLIST, len(self.choices))))
+        agreements, choices = map(torch.cat, zip(*best, strict=True))
+        return {"choices": choices, "agreements": agreements}
 
-    def _agreement(self, rows: NDArray[np.int64]) -> NDArray[np.float64]:
-        """Nearly each sentence's CIDEr with the others as its references."""
-        vectors, lengths = self.vectors[rows], self.lengths[rows]
-        _, gram = np.unique(vectors.indices, return_inverse=True)
-        others = np.bincount(gram, vectors.data)[gram] - vectors.data
-        like_length = np.exp(-((lengths[:, None] - lengths) ** 2) / (2 * LENGTH_SIGMA**2)).mean(axis=1)
-        return np.add.reduceat(vectors.data * others, vectors.indptr[:-1]) * like_length
-
-
-def _reworded(record: Record) -> list[list[str]]:
-    sentences = reworded([sentence for event in record.references for sentence in event])
-    return [[next(sentences) for _ in event] for event in record.references]
-
-
-def _places(records: Sequence[Record]) -> torch.Tensor:
-    """Each event's start and end as shares of its video. A clip of unknown length is all one event."""
-    shares = np.concatenate([record.spans / record.duration for record in records])
-    return torch.from_numpy(np.where(np.isfinite(shares), shares, [0, 1]).clip(0, 1)).float()
+    def agreement(self, sights: Sights, shares: Sequence[float]) -> NDArray[np.float32]:
+        """`(sights, choices)`."""
+        nothing = (csr_matrix((len(sights.events), len(s.sentences)), dtype=np.float32) for s in self.sources)
+        parts = zip(self.sources, shares, nothing, strict=True)
+        weights = hstack(
+            [share * each.weights(sights) if share else none for each, share, none in parts], "csr"
+        )
+        expected = (weights @ self.written_grams).T.toarray(order="C")
+        return (self.choice_grams @ expected).T * (weights @ self.like_length)[:, self.choice_length]
 
 
-def _ngram_vectors(sentences: Sequence[str], order: int) -> csr_matrix:
-    # The end counts as a word, as in the reward, and the padding gives every sentence an n-gram.
-    ended = [f"{sentence}{' </s>' * max(1, order - len(sentence.split()))}" for sentence in sentences]
-    return TfidfVectorizer(token_pattern=r"\S+", ngram_range=(order, order), dtype=np.float32).fit_transform(
-        ended
-    )
+def _lengths(sentences: Sequence[str]) -> NDArray[np.int64]:
+    return np.array([len(sentence.split()) for sentence in sentences])
+
+
+def _ngram_vectors(written: Sequence[str], choices: Sequence[str], order: int) -> list[csr_matrix]:
+    grams = TfidfVectorizer(token_pattern=r"\S+", ngram_range=(order, order), binary=True, dtype=np.float32)
+    grams.fit(written)
+    # Sklearn adds one to each weight, so that "a" would count for a fifth of a rare word.
+    grams.idf_ = grams.idf_ - 1
+    return [grams.transform(written), grams.transform(choices)]

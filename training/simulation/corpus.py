@@ -15,8 +15,7 @@ from training.simulation.footage import Camera, unit
 _REFERENCES_SEEN = 6
 """A picture shows more than one caption says, and less than all of them. Only those shown are targets, so
 that a model learns to say what it sees."""
-_WHOLE_CLIP_SEGMENTS = (3, 13)
-_TRIMMED_CLIP_SEGMENTS = (2, 9)
+_CLIP_SEGMENTS = (2, 11)
 
 
 @dataclass
@@ -35,8 +34,7 @@ class SimulatedCorpus:
 
     def example(self, index: int, random: np.random.Generator) -> Example:
         others = random.integers(len(self.records), size=self._clips(index) - 1)
-        lengths = _TRIMMED_CLIP_SEGMENTS if len(others) else _WHOLE_CLIP_SEGMENTS
-        parts = [self._film(each, lengths, random) for each in random.permutation([index, *others])]
+        parts = [self.film(each, random) for each in random.permutation([index, *others])]
         starts = np.cumsum([0, *(len(part.features) for part in parts[:-1])]) * self.segment_seconds
         return Example(
             np.concatenate([part.features for part in parts]),
@@ -65,11 +63,12 @@ class SimulatedCorpus:
         """Every other example is one clip alone, and the rest have from 2 to `stitch`."""
         return 1 if self.settings.stitch == 1 or index % 2 else 2 + index // 2 % (self.settings.stitch - 1)
 
-    def _film(self, index: int, lengths: tuple[int, int], random: np.random.Generator) -> Example:
+    def film(self, index: int, random: np.random.Generator) -> Example:
+        """One record alone."""
         record = self.records[index]
         if not np.isfinite(record.duration):
             ends = record.spans[np.isfinite(record.spans)]
-            duration = max(random.integers(*lengths) * self.segment_seconds, ends.max())
+            duration = max(random.integers(*_CLIP_SEGMENTS) * self.segment_seconds, ends.max())
             record = replace(record, duration=duration, spans=record.spans.clip(max=duration))
         count = count_segments(record.duration, self.segment_seconds)
         start, end = to_segments(record.spans, count, self.segment_seconds).T
@@ -78,8 +77,7 @@ class SimulatedCorpus:
         seen = [random.permutation(len(event))[:_REFERENCES_SEEN] for event in self.meanings[index]]
         shown = zip(self.meanings[index], seen, strict=True)
         meanings = self._looks([event[some].mean(axis=0, dtype=np.float32) for event, some in shown], covers)
-        if not self.settings.typical:
-            told = zip(record.references, seen, strict=True)
-            record = replace(record, references=[[event[i] for i in some] for event, some in told])
+        told = zip(record.references, seen, strict=True)
+        record = replace(record, references=[[event[i] for i in some] for event, some in told])
         changes = ((place == start) | (place == end)).any(axis=1)
         return Example.of(record, self.camera.shoot(meanings, changes, self.settings.noise, random))

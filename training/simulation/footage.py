@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 _BANK = 16_384
 _NOISE_COLOUR = 1 / 3
 """In real clips, what the captions don't explain varies in each direction as this power of their variance."""
+_ASIDE = 0.7
+"""A picture also shows things that its captions pass over, so noise holds up to this much of another one."""
 # Chosen to match real clips, in which a frame's cosine is about 0.85 with the next, and with the clip's mean.
 _MAX_CUT_RATE = 0.5
 _SHOT_SPREAD = (0.35, 1.15)
@@ -38,8 +40,10 @@ class Camera:
         spreads, directions = np.linalg.eigh(sample.T @ sample)
         colouring = (directions * spreads.clip(min=0) ** (_NOISE_COLOUR / 2)) @ directions.T
         # Drawing from a bank is many times cheaper than drawing afresh.
-        self.bank = unit(random.standard_normal((_BANK, len(image_mean)), dtype=np.float32) @ colouring)
-        self.image_mean = image_mean
+        haze = unit(random.standard_normal((_BANK, len(image_mean)), dtype=np.float32) @ colouring)
+        asides = sample[random.integers(len(sample), size=_BANK)] * random.uniform(0, _ASIDE, (_BANK, 1))
+        self.bank = unit(haze + asides)
+        self.image_mean, self.seed = image_mean, seed
 
     def noise(self, count: int, random: np.random.Generator) -> NDArray[np.float32]:
         return self.bank[random.integers(_BANK, size=count)]

@@ -1,16 +1,15 @@
 """Sentences' embeddings from the backbone's text tower, computed once and kept on disk."""
 
-import hashlib
 import json
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional as F
 from tqdm import tqdm
@@ -18,7 +17,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from densecap_hf.annotations import StrPath, read_json
 from densecap_hf.errors import CheckpointError, InputError
-from densecap_hf.files import atomic
+from training.simulation.remembering import remembered
 
 _CHUNK = 256
 
@@ -28,15 +27,12 @@ class TextEncoder:
         self.backbone, self.cache, self.device = backbone, cache, device
 
     def embed(self, sentences: Sequence[str]) -> Tensor:
-        """`(sentences, dim)`, of unit length. An interrupted run keeps the chunks that it finished."""
+        """`(sentences, dim)`, of unit length."""
         chunks = []
         for first in tqdm(range(0, len(sentences), _CHUNK), "sentences", unit_scale=_CHUNK):
             chunk = list(sentences[first : first + _CHUNK])
-            digest = hashlib.sha256(json.dumps([self.backbone, chunk]).encode()).hexdigest()
-            if not (path := self.cache / f"{digest}.safetensors").exists():
-                with atomic(path) as temporary:
-                    save_file({"embeddings": self._forward(chunk)}, temporary)
-            chunks.append(load_file(path)["embeddings"])
+            inputs = json.dumps([self.backbone, chunk]).encode()
+            chunks.append(remembered(self.cache, inputs, partial(self._forward, chunk))["embeddings"])
         return torch.cat(chunks)
 
     @cached_property
@@ -47,7 +43,7 @@ class TextEncoder:
         return AutoTokenizer.from_pretrained(self.backbone), model.to(self.device).eval()
 
     @torch.no_grad()
-    def _forward(self, sentences: list[str]) -> Tensor:
+    def _forward(self, sentences: list[str]) -> dict[str, Tensor]:
         tokenizer, model = self._tower
         # SigLIP pools its last position, so it must be padded as it was in training.
         length = model.config.text_config.max_position_embeddings
@@ -55,7 +51,7 @@ class TextEncoder:
             sentences, padding="max_length", max_length=length, truncation=True, return_tensors="pt"
         )
         output = model.get_text_features(input_ids=tokens["input_ids"].to(self.device))
-        return F.normalize(output.pooler_output.float(), dim=-1).cpu()
+        return {"embeddings": F.normalize(output.pooler_output.float(), dim=-1).cpu()}
 
 
 def read_embeddings(path: str, annotations: str) -> dict[str, NDArray[np.float32]]:
