@@ -85,23 +85,20 @@ class Caption:
 def beam_search(decoder: Decoder, rules: Rules, width: int, length_penalty: float = 0.0) -> list[Caption]:
     """Each event's best caption, by its log-probability over its length to the power of `length_penalty`.
 
-    At 0 that is the most probable caption, which is often a fragment such as "a man". An event's search
-    ends when `width` captions have finished among the `width` likeliest of their length.
+    At 0 that is the most probable caption, which is often a fragment such as "a man".
     """
     best = [Caption([], -torch.inf)] * decoder.events
     active = torch.arange(decoder.events, device=decoder.device)
     history = active.new_full((len(active), 1, 1), BOS)
     scores = torch.zeros(len(active), 1, device=decoder.device)
     best_merit = scores[:, 0] - torch.inf
-    finished = torch.zeros_like(active)
     longest = rules.max_words + 1
     for length in range(1, longest + 1):
         totals = scores[..., None] + decoder.step(history[..., -1]).clamp(min=1e-30).log()
         vocab_size = totals.shape[-1]
         totals.masked_fill_(rules.forbidden(history, vocab_size), -torch.inf)
 
-        endings = totals[..., EOS].clone()
-        ended, beam = endings.max(dim=1)
+        ended, beam = totals[..., EOS].max(dim=1)
         merit = ended / length**length_penalty
         for row in (merit > best_merit).nonzero()[:, 0].tolist():
             best[active[row]] = Caption(history[row, beam[row], 1:].tolist(), float(ended[row]))
@@ -109,13 +106,12 @@ def beam_search(decoder: Decoder, rules: Rules, width: int, length_penalty: floa
 
         totals[..., EOS] = -torch.inf
         scores, choice = totals.flatten(1).topk(min(width, totals[0].numel()))
-        finished = finished + (endings > scores[:, -1:]).sum(dim=1)
-        # It also ends when no beam could win even if all its further words were certain.
-        rows = ((finished < width) & (scores[:, 0] / longest**length_penalty > best_merit)).nonzero()[:, 0]
+        # An event is done when no beam could win even if all its further words were certain.
+        rows = (scores[:, 0] / longest**length_penalty > best_merit).nonzero()[:, 0]
         if not len(rows):
             break
         active, scores, best_merit, choice = active[rows], scores[rows], best_merit[rows], choice[rows]
-        parents, finished = choice // vocab_size, finished[rows]
+        parents = choice // vocab_size
         history = torch.cat([history[rows[:, None], parents], choice[..., None] % vocab_size], dim=-1)
         decoder.keep(rows, parents)
     return best

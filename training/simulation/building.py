@@ -14,7 +14,7 @@ from training.simulation.anchoring import CaptionSpace
 from training.simulation.consensus import Consensus
 from training.simulation.corpus import SimulatedCorpus
 from training.simulation.footage import Camera
-from training.simulation.meanings import WordVectors
+from training.simulation.meanings import WordVectors, with_associations
 from training.simulation.neighbours import Neighbours
 from training.simulation.takes import Takes
 from training.simulation.text_encoder import TextEncoder, read_embeddings
@@ -38,10 +38,12 @@ class Studio:
         events = [[event for record in each for event in record.references] for each in records]
         firsts = [self._embed(source, each) for (source, _), each in zip(sources, records, strict=True)]
         vectors = WordVectors([event[0] for each in events for event in each], np.concatenate(firsts))
-        built = []
-        for (source, splits), references, embeddings in zip(sources, events, firsts, strict=True):
-            meanings = vectors.meanings(references, embeddings)
-            camera, remaining = Camera(meanings, self.image_mean, self.seed), iter(meanings)
+        own = list(map(vectors.meanings, events, firsts))
+        camera, built = Camera(own, self.image_mean, self.seed), []
+        for (source, splits), meanings in zip(sources, own, strict=True):
+            others = [event for each in own if each is not meanings for event in each]
+            borrows = others and _settings(source).borrowed
+            remaining = iter(with_associations(meanings, others) if borrows else meanings)
             corpora = {}
             for name, split in splits.items():
                 by_record = [list(islice(remaining, len(record.spans))) for record in split]

@@ -34,7 +34,8 @@ class Consensus:
             for record in source.records
         ]
         written = [sentence for story in stories for sentence in story]
-        self.choices = wording.fluent(text for story in stories for text in reworded(story))
+        mended = [sentence for story in stories for sentence in reworded(story)]
+        self.choices = wording.fluent(mended)
         if not self.choices:
             raise InputError("simulation.typical: there are too few captions to tell which are typical")
         # As in CIDEr: the cosine of weighted n-grams, for each n, lowered by a difference in length.
@@ -42,6 +43,10 @@ class Consensus:
         written_grams, choice_grams = (hstack(each, format="csr") for each in zip(*grams, strict=True))
         used = np.unique(choice_grams.indices)
         self.written_grams, self.choice_grams = written_grams[:, used], choice_grams[:, used]
+        numbers = {sentence: number for number, sentence in enumerate(self.choices)}
+        self.choice_of = np.array([numbers.get(sentence, -1) for sentence in mended])
+        likeness = self.written_grams.multiply(self.choice_grams[self.choice_of]).sum(axis=1)
+        self.self_agreement = np.asarray(likeness)[:, 0] * (self.choice_of >= 0)
         lengths, self.choice_length = np.unique(_lengths(self.choices), return_inverse=True)
         gaps = _lengths(written)[:, None] - lengths
         self.like_length = np.exp(-(gaps**2) / (2 * LENGTH_SIGMA**2), dtype=np.float32)
@@ -68,7 +73,13 @@ class Consensus:
             [share * each.weights(sights) if share else none for each, share, none in parts], "csr"
         )
         expected = (weights @ self.written_grams).T.toarray(order="C")
-        return (self.choice_grams @ expected).T * (weights @ self.like_length)[:, self.choice_length]
+        # A sentence gets no vote from the annotator who wrote it.
+        own_votes, votes = np.zeros((len(sights.events), len(self.choices)), np.float32), weights.tocoo()
+        np.maximum.at(
+            own_votes, (votes.row, self.choice_of[votes.col]), votes.data * self.self_agreement[votes.col]
+        )
+        agreement = ((self.choice_grams @ expected).T - own_votes).clip(min=0)
+        return agreement * (weights @ self.like_length)[:, self.choice_length]
 
 
 def _lengths(sentences: Sequence[str]) -> NDArray[np.int64]:

@@ -15,7 +15,8 @@ from training.simulation.footage import Camera, unit
 _REFERENCES_SEEN = 6
 """A picture shows more than one caption says, and less than all of them. Only those shown are targets, so
 that a model learns to say what it sees."""
-_CLIP_SEGMENTS = (2, 11)
+_CLIP_SEGMENTS = (2, 14)
+_PROLONGING, _PROLONGING_NOISE = 30, 0.7
 
 
 @dataclass
@@ -29,12 +30,14 @@ class SimulatedCorpus:
     segment_seconds: float
 
     def seconds(self, index: int) -> float:
-        known = self.records[index].duration
-        return self._clips(index) * (known if np.isfinite(known) else 6 * self.segment_seconds)
+        known, guessed = self.records[index].duration, _PROLONGING if self._is_prolonged(index) else 6
+        return self._clips(index) * (known if np.isfinite(known) else guessed * self.segment_seconds)
 
     def example(self, index: int, random: np.random.Generator) -> Example:
         others = random.integers(len(self.records), size=self._clips(index) - 1)
         parts = [self.film(each, random) for each in random.permutation([index, *others])]
+        if self._is_prolonged(index):
+            return self._prolonged(parts[0], random)
         starts = np.cumsum([0, *(len(part.features) for part in parts[:-1])]) * self.segment_seconds
         return Example(
             np.concatenate([part.features for part in parts]),
@@ -62,6 +65,19 @@ class SimulatedCorpus:
     def _clips(self, index: int) -> int:
         """Every other example is one clip alone, and the rest have from 2 to `stitch`."""
         return 1 if self.settings.stitch == 1 or index % 2 else 2 + index // 2 % (self.settings.stitch - 1)
+
+    def _is_prolonged(self, index: int) -> bool:
+        return self.settings.stitch > 1 and index % 8 in (1, 3, 5)
+
+    def _prolonged(self, clip: Example, random: np.random.Generator) -> Example:
+        """The clip amid more footage of its subject, or only other sources' subjects would fill long videos."""
+        before, after = random.integers(1, _PROLONGING, size=2)
+        look = np.tile(unit(clip.features - self.camera.image_mean).mean(axis=0), (before + after, 1))
+        more = self.camera.shoot(look, np.zeros(len(look), dtype=bool), _PROLONGING_NOISE, random)
+        features, seconds = np.insert(more, before, clip.features, axis=0), self.segment_seconds
+        return replace(
+            clip, features=features, duration=len(features) * seconds, spans=clip.spans + before * seconds
+        )
 
     def film(self, index: int, random: np.random.Generator) -> Example:
         """One record alone."""

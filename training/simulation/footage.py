@@ -30,13 +30,19 @@ def flattened(meanings: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 class Camera:
-    """Films scenes. `image_mean` is the mean of real frames' embeddings, each of unit length."""
+    """Films scenes. One serves all sources, or a model would tell them apart by their noise."""
 
     def __init__(
-        self, meanings: Sequence[NDArray[np.float16]], image_mean: NDArray[np.float32], seed: int
+        self, sources: Sequence[Sequence[NDArray[np.float16]]], image_mean: NDArray[np.float32], seed: int
     ) -> None:
+        """
+        Args:
+            sources: For each, its events' `(references, dim)` meanings.
+            image_mean: The mean of real frames' embeddings, each of unit length.
+        """
         random = np.random.default_rng(seed)
-        sample = unit(np.stack([meanings[i][0] for i in random.integers(len(meanings), size=4096)]))
+        drawn = (events[i] for events in sources for i in random.integers(len(events), size=4096))
+        sample = unit(np.stack([event.mean(axis=0, dtype=np.float32) for event in drawn]))
         spreads, directions = np.linalg.eigh(sample.T @ sample)
         colouring = (directions * spreads.clip(min=0) ** (_NOISE_COLOUR / 2)) @ directions.T
         # Drawing from a bank is many times cheaper than drawing afresh.

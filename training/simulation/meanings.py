@@ -7,6 +7,8 @@ import torch
 from numpy.typing import NDArray
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
 
+from training.simulation.footage import unit
+
 _VISIBLE = {
     "he",
     "his",
@@ -25,6 +27,7 @@ _VISIBLE = {
 FILLER_WORDS = (ENGLISH_STOP_WORDS - _VISIBLE) | {"seen", "shown", "shows", "continues", "begins", "leads"}
 _WORDS = 6000
 _RIDGE = 0.5
+_ASSOCIATION_SHARPNESS, _ASSOCIATION_WEIGHT = 20.0, 0.6
 
 
 class WordVectors:
@@ -65,3 +68,18 @@ class WordVectors:
         meanings[starts] += firsts - self.mean - words[starts] @ self.vectors
         meanings -= meanings.mean(axis=0, dtype=np.float64)
         return np.split(meanings.astype(np.float16), starts[1:])
+
+
+def with_associations(
+    events: Sequence[NDArray[np.float16]], others: Sequence[NDArray[np.float16]]
+) -> list[NDArray[np.float16]]:
+    """Each event's meanings, drawn towards those of the `others` that it resembles.
+
+    A real picture also shows what another data set's annotators would have said of it.
+    """
+    looks, known = (
+        torch.from_numpy(unit(np.stack([event.mean(axis=0) for event in each]))) for each in (events, others)
+    )
+    similar = [(_ASSOCIATION_SHARPNESS * some @ known.T).softmax(dim=1) @ known for some in looks.split(1024)]
+    added = _ASSOCIATION_WEIGHT * unit(torch.cat(similar).numpy())
+    return [(unit(event) + more).astype(np.float16) for event, more in zip(events, added, strict=True)]

@@ -14,6 +14,8 @@ from densecap_hf.models.pooling import rescale
 _SHARPNESS = 30.0
 _OWN_SHARE = 0.6
 _WORD_PULL = 18.0
+_KINSHIP_SCALE = 20.0
+"""Large, or one number would be lost among a picture's hundreds."""
 
 
 class Anchors(nn.Module):
@@ -26,6 +28,20 @@ class Anchors(nn.Module):
         super().__init__()
         self.register_buffer("prototypes", torch.zeros(prototypes, feature_dim))
         self.register_buffer("word_axes", torch.zeros(embedding_size, feature_dim))
+
+    @staticmethod
+    def output_dim(feature_dim: int) -> int:
+        return 2 * feature_dim + 1
+
+    def forward(self, events: Tensor, surroundings: Tensor) -> Tensor:
+        """Each event's picture, and that of the rest of its video as far as the two are alike.
+
+        A frame or two leave the activity in doubt far more often than a video of it does. How alike they
+        are also tells a step of a longer activity from a scene of its own, and people word those differently.
+        """
+        kinship = F.cosine_similarity(events, surroundings)[:, None].relu()
+        views = self.familiar(events), kinship * self.familiar(surroundings), _KINSHIP_SCALE * (kinship - 0.3)
+        return torch.cat(views, dim=-1)
 
     def familiar(self, pictures: Tensor) -> Tensor:
         """`(n, feature_dim)` pictures, each drawn most of the way to the prototypes that it resembles."""

@@ -22,6 +22,7 @@ from densecap_hf.models.pooling import (
     location,
     mean_between,
     mean_inside,
+    mean_outside,
     rescale,
     running_sums,
 )
@@ -53,8 +54,8 @@ class CaptionerOutput(ModelOutput):
 class Captioner(DenseCapPreTrainedModel):
     def __init__(self, config: CaptionerConfig, context_views: int = 1) -> None:
         super().__init__(config)
-        pictures = 2 if config.num_prototypes else 1
-        summary_dim = pictures * config.feature_dim + context_views * config.context_dim + LOCATION_DIM
+        picture_dim = Anchors.output_dim(config.feature_dim) if config.num_prototypes else config.feature_dim
+        summary_dim = picture_dim + context_views * config.context_dim + LOCATION_DIM
         self.encoder = nn.Linear(summary_dim, config.hidden_size)
         self.bridge = nn.Linear(config.hidden_size, config.hidden_size + 2 * config.embedding_size)
         self.embedding = nn.Embedding(config.vocab_size, config.embedding_size)
@@ -116,16 +117,13 @@ class Captioner(DenseCapPreTrainedModel):
         return CaptionerDecoder(self, encoded._replace(seen_words=word_gain * encoded.seen_words))
 
     def encode(self, features: Tensor, lengths: Tensor, context: Tensor, spans: Tensor) -> Encoded:
-        sums = running_sums(features)
-        inside = mean_between(sums, *spans.unbind(dim=1))
-        pictures, seen_words = [rescale(inside)], inside[:, :0]
+        sums, (video, start, end) = running_sums(features), spans.unbind(dim=1)
+        inside = mean_between(sums, video, start, end)
+        picture, seen_words = rescale(inside), inside[:, :0]
         if self.anchors:
-            # A frame or two leave the activity in doubt far more often than the whole video does.
-            video = spans[:, 0]
-            whole = mean_between(sums, video, torch.zeros_like(video), lengths[video])
-            pictures = [self.anchors.familiar(inside), self.anchors.familiar(whole)]
-            seen_words = self.anchors.as_words(inside)
-        views = [*pictures, *self._views(context, spans), location(spans, lengths)]
+            outside = mean_outside(sums, lengths, spans)
+            picture, seen_words = self.anchors(inside, outside), self.anchors.as_words(inside)
+        views = [picture, *self._views(context, spans), location(spans, lengths)]
         summary = self.dropout(F.gelu(self.encoder(torch.cat(views, dim=-1))))
         sizes = [self.config.hidden_size, self.config.embedding_size, self.config.embedding_size]
         state, beside_input, beside_output = self.bridge(summary)[:, None].split(sizes, dim=-1)

@@ -21,6 +21,13 @@ def mean_inside(values: Tensor, spans: Tensor) -> Tensor:
     return mean_between(running_sums(values), *spans.unbind(dim=1))
 
 
+def mean_outside(sums: Tensor, lengths: Tensor, spans: Tensor) -> Tensor:
+    """The mean of the rest of each span's video; zero if there is none."""
+    video, start, end = spans.unbind(dim=1)
+    total = sums[video, start] + (sums[video, lengths[video]] - sums[video, end])
+    return total / (lengths[video] - end + start).clamp(min=1)[:, None]
+
+
 def rescale(values: Tensor) -> Tensor:
     """Give each vector entries of unit size, as a mean over many segments is shorter than one over few."""
     return F.normalize(values, dim=-1) * values.shape[-1] ** 0.5
