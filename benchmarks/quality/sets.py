@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.quality.stitching import plan, spans_of, stitch
-from densecap_hf.annotations import read_annotations, read_json
+from densecap_hf.annotations import read_annotations, read_json, video_key
 from densecap_hf.events import Span
 from densecap_hf.media import probe
 
 FIT_CLIPS = 100
 """The first clips in order of id, which a checkpoint may be calibrated and tuned on."""
 STITCHED_VIDEOS = 30
+_OTHER_VIDEOS = 100
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Item:
 
 def load_set(name: str, data: Path, split: str, cache: Path) -> list[Item]:
     if name == "B":
-        return _activitynet(data / "activitynet_videos")
+        return _activitynet(data / "activitynet_videos" / "references.json")
     clips = _clips(data / "msrvtt", split)
     return clips if name == "A" else stitched(clips, cache / "stitched")
 
@@ -45,11 +46,24 @@ def _clips(folder: Path, split: str) -> list[Item]:
     return items
 
 
-def _activitynet(folder: Path) -> list[Item]:
+def _activitynet(annotations: Path) -> list[Item]:
     return [
-        Item(video, folder / f"{video}.mp4", truth.duration, truth.spans, [[s] for s in truth.sentences])
-        for video, truth in sorted(read_annotations(folder / "references.json").items())
+        Item(
+            video,
+            annotations.parent / f"{video}.mp4",
+            truth.duration,
+            truth.spans,
+            [[s] for s in truth.sentences],
+        )
+        for video, truth in sorted(read_annotations(annotations).items())
     ]
+
+
+def other_activitynet(data: Path, items: list[Item]) -> list[Item]:
+    """Annotations, without video, on which to choose a baseline that has not seen the answers of `items`."""
+    scored = {video_key(item.id) for item in items}
+    others = _activitynet(data / "activitynet" / "val_1.json")
+    return [item for item in others if video_key(item.id) not in scored][:_OTHER_VIDEOS]
 
 
 def stitched(clips: list[Item], folder: Path, count: int = STITCHED_VIDEOS) -> list[Item]:

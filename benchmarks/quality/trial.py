@@ -12,7 +12,7 @@ from benchmarks.quality.blind import best_blind_story
 from benchmarks.quality.cache import cached_features, cached_json, entry
 from benchmarks.quality.form import form_faults
 from benchmarks.quality.output import listing, score_table, table
-from benchmarks.quality.sets import Item
+from benchmarks.quality.sets import Item, other_activitynet
 from benchmarks.quality.timelines import PARTS, TIOU, timeline_report
 from benchmarks.quality.training_text import SIGLIP, all_sentences, nearest_sentences
 from densecap_hf.annotations import Annotation
@@ -49,8 +49,10 @@ class Trial:
             self.captions["the story's closest event"] = self._closest_events()
         siglip = cached_features([item.path for item in self.items], FeatureExtractor(SIGLIP), self.cache)
         self.captions |= nearest_sentences(self.data, self.items, siglip)
-        sentence = self._constants[0]
-        systems = self.captions | {f'constant: "{sentence}"': [sentence] * len(self._references)}
+        systems = dict(self.captions)
+        for chosen_on, items in self._baseline_sets.items():
+            sentence = self._constants(items)[0]
+            systems[f'constant, best on {chosen_on}: "{sentence}"'] = [sentence] * len(self._references)
         yield self._caption_table(f"{len(self.items)} videos, {len(self._references)} true segments", systems)
 
         if peer_captions:
@@ -80,10 +82,27 @@ class Trial:
         return [group for item in self.items for group in item.references]
 
     @cached_property
-    def _constants(self) -> list[str]:
-        sentences = all_sentences(self.data)
-        path = entry(self.cache / "shortlists", json.dumps(sentences).encode(), self._references, ".json")
-        return cached_json(path, lambda: shortlist(sentences, self._references))
+    def _baseline_sets(self) -> dict[str, list[Item]]:
+        """What the blind baselines are chosen on. B is so small that a search finds its accidents."""
+        others = {"other videos": other_activitynet(self.data, self.items)} if self.name == "B" else {}
+        return {"this set": self.items} | others
+
+    def _constants(self, items: list[Item]) -> list[str]:
+        sentences, references = (
+            all_sentences(self.data),
+            [group for item in items for group in item.references],
+        )
+        path = entry(self.cache / "shortlists", json.dumps(sentences).encode(), references, ".json")
+        return cached_json(path, lambda: shortlist(sentences, references))
+
+    def _blind_story(self, items: list[Item]) -> tuple[int, str]:
+        candidates, truth = (
+            self._constants(items),
+            [(item.duration, item.spans, item.references) for item in items],
+        )
+        path = entry(self.cache / "blind", json.dumps(candidates).encode(), truth, ".json")
+        parts, sentence = cached_json(path, lambda: best_blind_story(candidates, items, self.scorer.meteor))
+        return parts, sentence
 
     def _given(self, captioners: list[str] | None) -> list[list[str]]:
         return [
@@ -124,14 +143,14 @@ class Trial:
                 [[{"start": a, "end": b, "caption": sentence} for a, b in spans] for spans in splits]
             )
 
-        typical = self._constants[0]
-        parts, strongest = best_blind_story(self._constants, self.items, self.scorer.meteor)
-        return {
+        reports = {
             "story": score(self._stories),
             "ranked, top 10": score(self.captioner(self._features, select="ranked")),
-            f'blind, best of the search: {parts} parts, "{strongest}"': blind(parts, strongest),
-            f'blind: thirds, "{typical}"': blind(3, typical),
         }
+        for chosen_on, items in self._baseline_sets.items():
+            parts, sentence = self._blind_story(items)
+            reports[f'blind, best on {chosen_on}: {parts} parts, "{sentence}"'] = blind(parts, sentence)
+        return reports
 
     def _timeline_reports(self) -> dict[str, Report]:
         def blind(counts: Sequence[int]) -> Report:

@@ -70,7 +70,7 @@ class SimulatedCorpus:
         return self.settings.stitch > 1 and index % 8 in (1, 3, 5)
 
     def _prolonged(self, clip: Example, random: np.random.Generator) -> Example:
-        """The clip amid more footage of its subject, or only other sources' subjects would fill long videos."""
+        """The clip amid more footage of its subject, which no long video would otherwise show."""
         before, after = random.integers(1, _PROLONGING, size=2)
         look = np.tile(unit(clip.features - self.camera.image_mean).mean(axis=0), (before + after, 1))
         more = self.camera.shoot(look, np.zeros(len(look), dtype=bool), _PROLONGING_NOISE, random)
