@@ -42,8 +42,13 @@ def export(
         "simulated_features": any(source.simulation for source in recipe.data),
         "scores": {name: progress.figures for name, progress in state.stages.items() if progress.finished},
     }
+    if data.space:
+        model.set_grounding(data.space.grounding(tokenizer.get_vocab()))
     dtype = torch.float16 if recipe.half_precision_weights else torch.float32
-    weights = {key: tensor.to("cpu", dtype) for key, tensor in model.state_dict().items()}
+    weights = {
+        key: tensor.to("cpu", dtype if tensor.is_floating_point() else None)
+        for key, tensor in model.state_dict().items()
+    }
     output = Path(recipe.output)
     output.mkdir(parents=True, exist_ok=True)
     # Files are moved in when all are written, so an interruption leaves an earlier checkpoint usable.

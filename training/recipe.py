@@ -90,7 +90,6 @@ class Inference(Section):
     never_last: list[str] | None = None
     never: list[str] | None = None
     never_after: dict[str, re.Pattern[str]] | None = None
-    word_gain: NonNegativeFloat | None = None
     chapter_seconds: PositiveFloat | None = None
     event_cost: NonNegativeFloat | None = None
     event_cost_per_second: NonNegativeFloat | None = None

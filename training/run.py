@@ -100,8 +100,8 @@ def start(
         model, settings = loaded.model, loaded.model.config.feature_settings
         if recipe.backbones:
             raise InputError('"init_from" brings its own backbones, so the recipe can\'t name "backbones"')
-        # The gain makes up for simulated features, and the new data may be real.
-        model.config.word_gain = 1.0
+        # New words have no vectors, so captions made of them would be doubted and replaced.
+        model.set_grounding(None)
         topics = model.config.topic_config.num_topics
         data = load_data(recipe, settings, accelerator, topics, model.feature_mean.numpy())
         tokenizer = building.add_words(model, loaded.tokenizer, recipe.model, data.records)

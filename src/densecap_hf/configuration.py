@@ -101,8 +101,7 @@ class DenseCaptionConfig(VersionedConfig):
         never_last: Words that no caption ends with.
         never: Words that no caption holds.
         never_after: For some words, a regular expression for the openings of those that can't come next.
-        word_gain: How much more the captioners trust the words that they see through `Anchors` than they
-            did in training. Simulated pictures match their captions' words better than real ones do.
+        has_grounding: Whether the model holds a `Grounding`, which training from text gives it.
         chapter_seconds: A story is told in chapters of at most this length, each read as a video.
         event_cost: How much of the features' scatter a story's event must explain to be worth having,
         event_cost_per_second: and how much more for each second of its chapter.
@@ -134,7 +133,7 @@ class DenseCaptionConfig(VersionedConfig):
     never_last: list[str] = field(default_factory=list)
     never: list[str] = field(default_factory=list)
     never_after: dict[str, str] = field(default_factory=dict)
-    word_gain: float = 1.0
+    has_grounding: bool = False
     chapter_seconds: float = 240.0
     event_cost: float = 1.75
     event_cost_per_second: float = 0.005

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Protocol
 
 import torch
@@ -115,6 +116,13 @@ def beam_search(decoder: Decoder, rules: Rules, width: int, length_penalty: floa
         history = torch.cat([history[rows[:, None], parents], choice[..., None] % vocab_size], dim=-1)
         decoder.keep(rows, parents)
     return best
+
+
+def scored(decoder: Decoder, words: list[int]) -> Caption:
+    """The given words as the caption of the decoder's one event."""
+    path = torch.tensor([BOS, *words, EOS], device=decoder.device)
+    chances = [decoder.step(word.view(1, 1))[0, 0, following] for word, following in pairwise(path)]
+    return Caption(words, float(torch.stack(chances).clamp(min=1e-30).log().sum()))
 
 
 def greedy_and_samples(decoder: Decoder, rules: Rules, draws: Tensor) -> Tensor:

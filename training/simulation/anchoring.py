@@ -1,4 +1,4 @@
-"""Fitting a new captioner's `Anchors`, and starting its word embeddings, from the captions' meanings."""
+"""What a model takes from the captions' meanings without training: `Anchors`, embeddings and `Grounding`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 
 from densecap_hf.models.captioners import Captioner
+from densecap_hf.models.grounding import Grounding
+from densecap_hf.tokenization import split_words
 from training.simulation.corpus import SimulatedCorpus
 from training.simulation.footage import flattened, unit
+from training.simulation.subjects import subject_sentences
 
 _CLUSTERING_ROUNDS = 20
 
@@ -39,6 +42,18 @@ class CaptionSpace:
         axes = torch.linalg.eigh(vectors.T @ vectors).eigenvectors.T[-len(anchors.word_axes) :]
         anchors.word_axes[: len(axes)] = axes
         captioner.embedding.weight[[vocabulary[word] for word in known]] = vectors @ anchors.word_axes.T
+
+    def grounding(self, vocabulary: Mapping[str, int]) -> Grounding:
+        unseen = np.zeros_like(next(iter(self.words.values())))
+        vectors = [self.words.get(word, unseen) for word in sorted(vocabulary, key=vocabulary.__getitem__)]
+        events = (event for corpus in self.corpora for record in corpus.records for event in record.written)
+        plain = subject_sentences(split_words(sentence) for event in events for sentence in event)
+        captions = {
+            vocabulary[subject]: [vocabulary[word] for word in words]
+            for subject, words in plain.items()
+            if all(word in vocabulary for word in words)
+        }
+        return Grounding.of(torch.from_numpy(np.stack(vectors)), captions)
 
 
 def _clusters(corpus: SimulatedCorpus) -> int:

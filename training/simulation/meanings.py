@@ -27,6 +27,7 @@ _VISIBLE = {
 FILLER_WORDS = (ENGLISH_STOP_WORDS - _VISIBLE) | {"seen", "shown", "shows", "continues", "begins", "leads"}
 _WORDS = 6000
 _RIDGE = 0.5
+_TYPICAL_WEIGHT = 6
 _ASSOCIATION_SHARPNESS, _ASSOCIATION_WEIGHT = 20.0, 0.6
 
 
@@ -50,9 +51,10 @@ class WordVectors:
         self.vectors = torch.cholesky_solve(targets, torch.linalg.cholesky(gram)).contiguous().numpy()
 
     def by_word(self) -> dict[str, NDArray[np.float32]]:
-        """What each visible word adds to a sentence's embedding."""
+        """What each visible word adds to a sentence's embedding, in units of a typical word's weight."""
         words = self.vectorizer.get_feature_names_out()[self.columns]
-        return dict(zip(words[~self.filler], self.vectors[~self.filler], strict=True))
+        weights = (self.vectorizer.idf_[self.columns] / _TYPICAL_WEIGHT).astype(np.float32)
+        return dict(zip(words[~self.filler], (self.vectors * weights[:, None])[~self.filler], strict=True))
 
     def meanings(
         self, events: Sequence[Sequence[str]], firsts: NDArray[np.float32]

@@ -110,11 +110,10 @@ class Captioner(DenseCapPreTrainedModel):
         return CaptionerOutput(losses.mean(), losses.new_zeros(labels.shape).masked_scatter(real, -losses))
 
     def decoder(
-        self, features: Tensor, lengths: Tensor, context: Tensor, spans: Tensor, word_gain: float = 1.0
+        self, features: Tensor, lengths: Tensor, context: Tensor, spans: Tensor
     ) -> "CaptionerDecoder":
         """The events' empty captions, for `densecap_hf.decoding` to write."""
-        encoded = self.encode(features, lengths, context, spans)
-        return CaptionerDecoder(self, encoded._replace(seen_words=word_gain * encoded.seen_words))
+        return CaptionerDecoder(self, self.encode(features, lengths, context, spans))
 
     def encode(self, features: Tensor, lengths: Tensor, context: Tensor, spans: Tensor) -> Encoded:
         sums, (video, start, end) = running_sums(features), spans.unbind(dim=1)

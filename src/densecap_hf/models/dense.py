@@ -15,10 +15,12 @@ from transformers import PreTrainedTokenizerBase
 from transformers import initialization as init
 
 from densecap_hf.configuration import CAPTIONERS, DenseCaptionConfig
-from densecap_hf.decoding import Caption, Ensemble, Rules, beam_search
+from densecap_hf.decoding import Caption, Ensemble, Rules, beam_search, scored
 from densecap_hf.models.base import DenseCapPreTrainedModel
 from densecap_hf.models.captioners import AttentionCaptioner, Captioner, TopicCaptioner, VanillaCaptioner
 from densecap_hf.models.context import ContextEncoder
+from densecap_hf.models.grounding import Grounding
+from densecap_hf.models.pooling import mean_inside
 from densecap_hf.models.ranker import ProposalRanker, RankerOutput
 from densecap_hf.segments import FeatureSettings
 
@@ -39,6 +41,8 @@ class DenseCaptionModel(DenseCapPreTrainedModel):
     def __init__(self, config: DenseCaptionConfig) -> None:
         super().__init__(config)
         self.register_buffer("feature_mean", torch.zeros(config.feature_settings.dim))
+        shape = config.vanilla_config.vocab_size, config.feature_settings.dim
+        self.grounding = Grounding(*shape) if config.has_grounding else None
         self.context = ContextEncoder(config.context_config)
         self.ranker = ProposalRanker(config.ranker_config)
         self.captioners = nn.ModuleDict(
@@ -96,12 +100,21 @@ class DenseCaptionModel(DenseCapPreTrainedModel):
         """The ensemble's caption for each span, from what `read` gave."""
         chosen = [cast(Captioner, self.captioners[name]) for name in captioners]
 
-        def search(some: Tensor) -> list[Caption]:
-            inputs = features, lengths, context, some, self.config.word_gain
-            ensemble = Ensemble([captioner.decoder(*inputs) for captioner in chosen])
-            return beam_search(ensemble, rules, self.config.beam_size, self.config.length_penalty)
+        def ensemble(some: Tensor) -> Ensemble:
+            return Ensemble([captioner.decoder(features, lengths, context, some) for captioner in chosen])
 
-        return [caption for some in spans.split(_EVENTS_A_SEARCH) if len(some) for caption in search(some)]
+        def write(some: Tensor) -> list[Caption]:
+            captions = beam_search(ensemble(some), rules, self.config.beam_size, self.config.length_penalty)
+            if self.grounding:
+                written = [caption.words for caption in captions]
+                for event, words in self.grounding(mean_inside(features, some), written, rules.never).items():
+                    captions[event] = scored(ensemble(some[event, None]), words)
+            return captions
+
+        return [caption for some in spans.split(_EVENTS_A_SEARCH) if len(some) for caption in write(some)]
+
+    def set_grounding(self, grounding: Grounding | None) -> None:
+        self.grounding, self.config.has_grounding = grounding, grounding is not None
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], *args: Any, **kwargs: Any) -> None:
         """A backbone from a local folder is copied in, so that the checkpoint works on any machine."""
