@@ -53,7 +53,7 @@ def exhaustive(model, inputs, rules, vocabulary):
 
 @pytest.mark.parametrize(("penalty", "prototypes"), [(0, 0), (0.7, 0), (1, 6)])
 def test_a_wide_beam_finds_what_exhaustive_search_does(penalty, prototypes):
-    lengths, greedy_misses = set(), 0
+    lengths, greedy_misses, runners_up = set(), 0, 0
     for seed in range(8):
         model, tokenizer = tiny_model(
             words=["a", "dog", "he", "runs"], seed=seed, prototypes=prototypes, max_words=4
@@ -69,8 +69,14 @@ def test_a_wide_beam_finds_what_exhaustive_search_does(penalty, prototypes):
             best = (scores / torch.tensor([len(words) + 1 for words in captions]) ** penalty).argmax()
             assert caption.words == captions[best]
             assert caption.log_probability == pytest.approx(float(scores[best]), abs=1e-3)
+            for other in caption.runners_up:
+                assert other.words != caption.words and other.score > 0.75 * caption.score
+                true = float(scores[captions.index(other.words)])
+                assert other.log_probability == pytest.approx(true, abs=1e-3)
+            runners_up += len(caption.runners_up)
             lengths.add(len(caption.words))
             greedy_misses += greedy.words != caption.words
+    assert runners_up
     assert len(lengths) > 2 and greedy_misses, "the cases are too easy to tell a search from none"
 
 

@@ -5,7 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from densecap_hf.selection import RANKER_WEIGHT, chapters, every_range, partition, shortlist
+from densecap_hf.selection import (
+    DOUBLING_SEGMENTS,
+    RANKER_WEIGHT,
+    chapters,
+    every_range,
+    partition,
+    shortlist,
+)
 
 
 @given(st.integers(1, 7), st.floats(0.1, 2), st.integers(0, 999))
@@ -16,7 +23,10 @@ def test_a_story_is_the_cheapest_of_all_tilings(segments, event_cost, seed):
     scores = random.random(len(ranges), dtype=np.float32)
 
     def cost(tiling):
-        scatter = sum(features[start:end].var(axis=0).sum() * (end - start) for start, end in tiling)
+        parts = [features[start:end] for start, end in tiling]
+        scatter = sum(
+            part.var(axis=0).sum() * len(part) * (1 + len(part) / DOUBLING_SEGMENTS) for part in parts
+        )
         return scatter + sum(event_cost * (1 - RANKER_WEIGHT * scores[ranges.index(each)]) for each in tiling)
 
     cuts = (each for count in range(segments) for each in combinations(range(1, segments), count))
@@ -32,6 +42,14 @@ def test_chapters_tile_the_video_and_none_is_too_long(blank, longest):
     found = list(chapters(features, np.array(blank), longest))
     assert [segment for start, end in found for segment in range(start, end)] == list(range(len(blank)))
     assert all(0 < end - start <= longest for start, end in found)
+
+
+@pytest.mark.parametrize(("change", "events"), [(0, 1), (0.1, 1), (0.4, 2)])
+def test_a_long_scene_is_cut_only_where_it_changes(change, events):
+    features = np.array([[1, 0]] * 50 + [[1, change]] * 50, dtype=np.float32)
+    ranges = every_range(len(features))
+    found = ranges[partition(features, np.zeros(len(ranges), dtype=np.float32), event_cost=2.75)]
+    assert found[:, 1].tolist() == [50, 100][-events:]
 
 
 def test_the_shortlist_is_what_passes_the_threshold_topped_up():

@@ -44,6 +44,19 @@ def test_stitched_clips_lie_where_real_frames_do_and_show_their_own_captions():
         assert (meanings @ unit(example.features[start:end] - IMAGE_MEAN).mean(axis=0)).argmax() == int(text)
 
 
+def test_a_prolonged_clip_lies_amid_more_of_its_subject():
+    meanings = np.eye(DIM, dtype=np.float32)[:20]
+    corpus = corpus_of(map(str, range(20)), meanings, stitch=8, noise=0.3)
+    seen = []
+    for seed in range(30):
+        example = corpus.example(3, np.random.default_rng(seed))
+        ((start, end),) = (example.spans / SEGMENT_SECONDS).round().astype(int)
+        assert 0 < start < end < len(example.features) and example.references == [["3"]]
+        assert example.duration == pytest.approx(len(example.features) * SEGMENT_SECONDS)
+        seen.append([part.mean(axis=0) for part in np.split(example.features - IMAGE_MEAN, [start, end])])
+    assert (np.mean(seen, axis=0) @ meanings.T).argmax(axis=1).tolist() == [3, 3, 3]
+
+
 LOOKS = np.eye(DIM, dtype=np.float32)
 DOGS = [f"a {dog} runs on the {ground}" for dog in ("dog", "puppy") for ground in ("grass", "sand")]
 COOKS = [f"a {cook} boils some {food}" for cook in ("man", "chef") for food in ("pasta", "rice")]

@@ -7,9 +7,13 @@ from videos import write_video
 
 from densecap_hf.tokenization import build_tokenizer, split_words
 
+# A sentence is taught as typical only if each three of its words are also in another.
+CAPTIONS = [f"a {who} runs on the {ground}" for who in ("dog", "man") for ground in ("grass", "sand")]
+WORDS = split_words(" ".join(SENTENCES + CAPTIONS))
+
 
 def write_backbone(folder):
-    tokenizer = build_tokenizer(split_words(" ".join(SENTENCES)))
+    tokenizer = build_tokenizer(WORDS)
     sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
     text = {"vocab_size": len(tokenizer), "max_position_embeddings": 8, "bos_token_id": 1, "eos_token_id": 2}
     torch.manual_seed(0)
@@ -24,7 +28,7 @@ def test_the_default_recipe_trains_from_captions_whose_embeddings_it_computes(tm
     videos = [
         write_video(tmp_path / f"data/msrvtt/clips/{seed}.mp4", [(4, seed)], fps=2) for seed in range(3)
     ]
-    clips = {f"clip{index}": [SENTENCES[index % 4]] * 2 for index in range(12)}
+    clips = {f"clip{index}": [CAPTIONS[index % 4]] * 2 for index in range(12)}
     (tmp_path / "data/msrvtt/train_captions.json").write_text(json.dumps(clips))
     annotations = {"train": write_annotations(tmp_path / "events.json", 12), "holdout": 3}
     run(
@@ -39,5 +43,8 @@ def test_the_default_recipe_trains_from_captions_whose_embeddings_it_computes(tm
     )
     figures = scores(tmp_path / "runs/default")["vanilla"]
     assert figures["loss"] < figures["loss_before"] / 2
-    [event] = pipeline("dense-video-captioning", model="runs/default")(videos[0], segments=[(0, 4)])
-    assert set(split_words(event["caption"])) <= set(split_words(" ".join(SENTENCES)))
+    captioner = pipeline("dense-video-captioning", model="runs/default")
+    [event] = captioner(videos[0], segments=[(0, 4)])
+    assert set(split_words(event["caption"])) <= set(WORDS)
+    grass = captioner.tokenizer.convert_tokens_to_ids("grass")
+    assert captioner.model.grounding.visible([grass]) == {grass}

@@ -11,6 +11,8 @@ from torch import Tensor
 
 from densecap_hf.tokenization import BOS, EOS, PAD, UNK
 
+_RUNNER_UP_SHARE = 0.75
+
 
 class Decoder(Protocol):
     """Some events' unfinished captions, an equal number for each."""
@@ -72,10 +74,14 @@ class Rules:
 
 @dataclass(frozen=True)
 class Caption:
-    """`log_probability` counts the end marker, which `words` leaves out."""
+    """`log_probability` counts the end marker, which `words` leaves out.
+
+    `runners_up` are the other captions that the search finished and that score nearly as well.
+    """
 
     words: list[int]
     log_probability: float
+    runners_up: list["Caption"] = field(default_factory=list, repr=False)
 
     @property
     def score(self) -> float:
@@ -93,7 +99,7 @@ def beam_search(decoder: Decoder, rules: Rules, width: int, length_penalty: floa
     history = active.new_full((len(active), 1, 1), BOS)
     scores = torch.zeros(len(active), 1, device=decoder.device)
     best_merit = scores[:, 0] - torch.inf
-    longest = rules.max_words + 1
+    longest, endings = rules.max_words + 1, []
     for length in range(1, longest + 1):
         totals = scores[..., None] + decoder.step(history[..., -1]).clamp(min=1e-30).log()
         vocab_size = totals.shape[-1]
@@ -105,6 +111,7 @@ def beam_search(decoder: Decoder, rules: Rules, width: int, length_penalty: floa
             best[active[row]] = Caption(history[row, beam[row], 1:].tolist(), float(ended[row]))
         best_merit = best_merit.maximum(merit)
 
+        endings.append((active, history[..., 1:], totals[..., EOS].clone()))
         totals[..., EOS] = -torch.inf
         scores, choice = totals.flatten(1).topk(min(width, totals[0].numel()))
         # An event is done when no beam could win even if all its further words were certain.
@@ -115,7 +122,19 @@ def beam_search(decoder: Decoder, rules: Rules, width: int, length_penalty: floa
         parents = choice // vocab_size
         history = torch.cat([history[rows[:, None], parents], choice[..., None] % vocab_size], dim=-1)
         decoder.keep(rows, parents)
+    _add_runners_up(best, endings)
     return best
+
+
+def _add_runners_up(best: list[Caption], endings: list[tuple[Tensor, Tensor, Tensor]]) -> None:
+    """Each step's endings are its events, their beams' words, and their log-probabilities if ended there."""
+    least = _RUNNER_UP_SHARE * torch.tensor([caption.score for caption in best])
+    for events, words, totals in endings:
+        close = (totals / (words.shape[-1] + 1)).exp() > least.to(totals.device)[events, None]
+        owners = events[:, None].expand_as(close)[close].tolist()
+        for event, said, total in zip(owners, words[close].tolist(), totals[close].tolist(), strict=True):
+            if said != best[event].words:
+                best[event].runners_up.append(Caption(said, total))
 
 
 def scored(decoder: Decoder, words: list[int]) -> Caption:

@@ -15,7 +15,9 @@ from densecap_hf.configuration import CAPTIONERS
 from densecap_hf.decoding import Rules
 from densecap_hf.events import Event, Span
 from densecap_hf.models import DenseCaptionModel
+from densecap_hf.models.pooling import mean_inside
 from densecap_hf.proposals import sliding_windows
+from densecap_hf.repeats import tell_apart
 from densecap_hf.segments import VideoFeatures, to_segments
 from densecap_hf.tokenization import to_sentence
 
@@ -57,7 +59,8 @@ class Narrator:
             scores = self._rank(video.features[chapter], ranges)
             cost = config.event_cost + config.event_cost_per_second * (video.edges[end] - video.edges[start])
             kept = selection.partition(features[chapter], scores, cost)
-            events += self._describe(chapter, ranges[kept], video.edges[start + ranges[kept]], scores[kept])
+            times = video.edges[start + ranges[kept]]
+            events += self._describe(chapter, ranges[kept], times, scores[kept], in_turn=True)
         return selection.join_repeats(events)
 
     @cached_property
@@ -73,8 +76,12 @@ class Narrator:
         ranges: NDArray[np.int64],
         times: NDArray[np.float64],
         scores: NDArray[np.float32],
+        in_turn: bool = False,
     ) -> list[Event]:
-        """Caption ranges of a chapter. The captioners see no blank segment: they'd invent a scene."""
+        """Caption ranges of a chapter. The captioners see no blank segment: they'd invent a scene.
+
+        `in_turn` says that the ranges follow one another, and will be read together.
+        """
         visible = ~self.video.blank[chapter]
         ranges = np.pad(visible.cumsum(), (1, 0))[ranges]
         shown = np.flatnonzero(ranges[:, 1] > ranges[:, 0])
@@ -82,9 +89,10 @@ class Narrator:
         if len(shown):
             distinct, copies = np.unique(ranges[shown], axis=0, return_inverse=True)
             features, lengths, spans = self._batch(self.video.features[chapter][visible], distinct)
-            found = self.model.caption(
-                *self.model.read(features, lengths), spans, self._rules, self.captioners
-            )
+            features, lengths, context = self.model.read(features, lengths)
+            found = self.model.caption(features, lengths, context, spans, self._rules, self.captioners)
+            if in_turn and self.model.grounding:
+                found = tell_apart(found, mean_inside(features, spans), self.model.grounding)
             for index, copy in zip(shown, copies, strict=True):
                 words = self.tokenizer.convert_ids_to_tokens(found[copy].words)
                 captions[index] = to_sentence(words), found[copy].score

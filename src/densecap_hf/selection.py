@@ -10,6 +10,8 @@ from densecap_hf.events import Event
 
 RANKER_WEIGHT = 0.5
 """The share of an event's cost that the ranker's full confidence in it takes off."""
+DOUBLING_SEGMENTS = 470
+"""An event's scatter counts double at this length, so a long one is cut at a smaller change."""
 _CHANGE_REACH = 4
 _SHORTEST_PAUSE = 2
 
@@ -69,7 +71,7 @@ def partition(
     energy = np.pad(gram.diagonal().cumsum(), (1, 0))
     squared_sum = area[end, end] + area[start, start] - 2 * area[start, end]
     scatter = energy[end] - energy[start] - squared_sum / (end - start)
-    costs = scatter + event_cost * (1 - RANKER_WEIGHT * scores)
+    costs = scatter * (1 + (end - start) / DOUBLING_SEGMENTS) + event_cost * (1 - RANKER_WEIGHT * scores)
 
     index = np.zeros((count + 1, count + 1), dtype=np.int64)
     index[start, end] = np.arange(len(start))

@@ -59,7 +59,7 @@ class Consensus:
         """
         best = []
         for first in range(0, len(sights.events), _SIGHTS_AT_ONCE):
-            some = Sights(*(column[first : first + _SIGHTS_AT_ONCE] for column in sights))
+            some = Sights._make(column[first : first + _SIGHTS_AT_ONCE] for column in sights)
             agreement = torch.from_numpy(self.agreement(some, shares))
             best.append(agreement.topk(min(_SHORTLIST, len(self.choices))))
         agreements, choices = map(torch.cat, zip(*best, strict=True))

@@ -9,6 +9,8 @@ _BEFORE_A_NOUN = _ARTICLES | _PREPOSITIONS | {"some", "two", "several"}
 _AFTER_A_NOUN = _PREPOSITIONS | {"", "is", "are", "that", "while", "to", "for", "being"}
 _PLURALS = {"people", "men", "women", "children", "feet", "teeth", "leaves", "knives", "clothes"}
 _PRONOUNS = {"he", "him", "his", "she", "her", "himself", "herself"}
+_HURTFUL = {"sex", "nipple", "lingerie", "underwear", "bra", "murder", "terror", "addiction", "bomb", "witch"}
+"""A plain caption rests on one word's likeness to the picture, which is too little to claim these."""
 _FEWEST_USES, _LEAST_SHARE = 3, 0.12
 _INDEFINITE_SHARE = 0.2
 
@@ -20,7 +22,7 @@ def subject_sentences(sentences: Iterable[Sequence[str]]) -> dict[str, list[str]
     for words in sentences:
         uses.update(words)
         for before, word, after in zip(words, words[1:], [*words[2:], ""], strict=False):
-            if before in _BEFORE_A_NOUN and after in _AFTER_A_NOUN and word not in _PRONOUNS:
+            if before in _BEFORE_A_NOUN and after in _AFTER_A_NOUN and word not in _PRONOUNS | _HURTFUL:
                 openers[word][before] += 1
     return {
         word: [word, "are", "shown"] if _is_plural(word, uses) else [*_article(before), word, "is", "shown"]

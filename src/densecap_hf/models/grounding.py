@@ -6,6 +6,7 @@ which reveals that and tells what the subject is.
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import torch
 from torch import Tensor, nn
@@ -38,6 +39,15 @@ class Grounding(nn.Module):
         for word, caption in plain_captions.items():
             grounding.plain_captions[word, : len(caption)] = torch.tensor(caption)
         return grounding
+
+    def visible(self, words: list[int]) -> set[int]:
+        """Those that say something of a picture, as "dog" does and "the" doesn't."""
+        return set(compress(words, self.word_vectors[words].any(dim=1).tolist()))
+
+    def match(self, words: list[int], picture: Tensor) -> float:
+        """The cosine between a caption and a `(feature_dim,)` picture."""
+        meaning = self.word_vectors[sorted(set(words))].sum(dim=0)
+        return float(F.cosine_similarity(meaning.float(), picture.float(), dim=0))
 
     def forward(
         self, pictures: Tensor, captions: Sequence[list[int]], never: Sequence[int]

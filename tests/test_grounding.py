@@ -1,0 +1,99 @@
+"""Checking captions against their pictures, with words whose meanings are the axes of the features."""
+
+import pytest
+import torch
+from tiny import tiny_model
+from transformers import AutoModel
+
+from densecap_hf.decoding import Caption
+from densecap_hf.models.grounding import Grounding
+from densecap_hf.repeats import tell_apart
+from densecap_hf.tokenization import EOS, build_tokenizer
+from training.simulation.subjects import subject_sentences
+
+VISIBLE = ["flower", "man", "cooks", "stirs", "pasta", "sings"]
+WORDS = [*VISIBLE, "a", "the", "is", "shown"]
+TOKENIZER = build_tokenizer(WORDS)
+
+
+def ids(sentence):
+    return TOKENIZER.convert_tokens_to_ids(sentence.split())
+
+
+def picture(**amounts):
+    return torch.tensor([amounts.get(word, 0.0) for word in [*VISIBLE, "other", *range(9)]])
+
+
+def grounding():
+    vectors = torch.zeros(len(TOKENIZER), 16)
+    vectors[ids(" ".join(VISIBLE))] = 0.5 * torch.eye(16)[: len(VISIBLE)]
+    return Grounding.of(vectors, {ids("flower")[0]: ids("a flower is shown")})
+
+
+@pytest.mark.parametrize(
+    ("seen", "never", "replaced"),
+    [
+        (picture(flower=1), "", True),
+        (picture(flower=1, man=0.5), "", False),
+        (picture(flower=0.3, other=1), "", False),
+        (picture(sings=1), "", False),
+        (picture(flower=1), "flower", False),
+    ],
+    ids=["names nothing", "names something", "unclear", "not a thing", "a barred word"],
+)
+def test_a_caption_is_replaced_only_if_it_names_nothing_of_a_clear_picture(seen, never, replaced):
+    plain = grounding()(seen[None], [ids("a man cooks")], ids(never))
+    assert plain == ({0: ids("a flower is shown")} if replaced else {})
+
+
+@torch.no_grad()
+def test_a_plain_caption_has_the_ensembles_own_probability_and_survives_saving(tmp_path):
+    model, _ = tiny_model(words=WORDS)
+    model.set_grounding(grounding())
+    model.save_pretrained(tmp_path)
+    model = AutoModel.from_pretrained(tmp_path)
+    for member in model.captioners.values():
+        member.word_bias.weight[ids("flower")] = -8
+    inputs = *model.read(picture(flower=1).expand(1, 3, -1), torch.tensor([3])), torch.tensor([[0, 0, 3]])
+    (caption,) = model.caption(*inputs, model.rules(TOKENIZER))
+    assert caption.words == ids("a flower is shown")
+    labels = torch.tensor([[*caption.words, EOS]])
+    members = torch.stack([member(*inputs, labels).log_probabilities for member in model.captioners.values()])
+    assert caption.log_probability == pytest.approx(float(members.exp().mean(dim=0).log().sum()), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("seen", "written", "told"),
+    [
+        (picture(man=1, cooks=1), ["the man cooks", "a man stirs"], "a man cooks"),
+        (picture(man=1, stirs=1), ["a man cooks", "a man sings", "a man stirs"], "a man stirs"),
+        (picture(man=1, cooks=1, other=1), ["a man cooks", "a man sings"], "a man cooks"),
+        (picture(man=1, cooks=1, other=1), ["a man cooks", "the man cooks"], "a man cooks"),
+        (picture(man=1, cooks=1), ["a man sings", "a man stirs"], "a man sings"),
+    ],
+    ids=["same scene", "new action", "runner-up is wrong", "runner-up only rewords", "no repeat"],
+)
+def test_a_repeat_is_told_apart_only_by_what_the_picture_shows(seen, written, told):
+    best, *others = map(ids, written)
+    captions = [Caption(ids("a man cooks"), -1), Caption(best, -1, [Caption(each, -1.2) for each in others])]
+    found = tell_apart(captions, torch.stack([picture(man=1, cooks=1), seen]), grounding())
+    assert [caption.words for caption in found] == [ids("a man cooks"), ids(told)]
+
+
+def test_a_plain_sentence_takes_its_article_and_number_from_how_people_use_the_word():
+    sentences = [
+        "a man talks about the moon",
+        "a red owl sits near an owl",
+        "a girl looks at some owls",
+        "a bowl of pasta is given to him",
+        "they talk about cooking with him",
+        "people talk about a murder",
+    ]
+    plain = subject_sentences(sentence.split() for sentence in sentences * 3)
+    assert sorted(map(" ".join, plain.values())) == [
+        "a bowl is shown",
+        "an owl is shown",
+        "owls are shown",
+        "pasta is shown",
+        "the moon is shown",
+    ]
