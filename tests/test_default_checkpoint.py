@@ -36,6 +36,11 @@ def test_weightlifting_is_called_weightlifting(captioner, shared):
     assert re.search("lift|weight|barbell", longest["caption"])
 
 
+def test_bottles_on_a_table_are_not_said_to_be_a_man(captioner, shared):
+    (event,) = captioner(shared / "data/videos/bottle-detection.mp4")
+    assert "bottle" in event["caption"].lower() and "man" not in event["caption"]
+
+
 @pytest.mark.parametrize("level", [0, 128, 255])
 def test_a_blank_video_is_called_blank(captioner, tmp_path, level):
     write_video(tmp_path / "blank.mp4", [(9, 0)], edit=lambda picture: np.full_like(picture, level))

@@ -21,13 +21,24 @@ def ids(sentence):
 
 
 def picture(**amounts):
-    return torch.tensor([amounts.get(word, 0.0) for word in [*VISIBLE, "other", *range(9)]])
+    return torch.tensor([amounts.get(word, 0.0) for word in [*VISIBLE, "other", "nobody", *range(8)]])
 
 
 def grounding():
     vectors = torch.zeros(len(TOKENIZER), 16)
     vectors[ids(" ".join(VISIBLE))] = 0.5 * torch.eye(16)[: len(VISIBLE)]
-    return Grounding.of(vectors, {ids("flower")[0]: ids("a flower is shown")})
+    return Grounding.of(vectors, {ids("flower")[0]: ids("a flower is shown")}, ids("man"), picture(nobody=-1))
+
+
+def searched(best, *others):
+    return Caption(ids(best), -1, [Caption(ids(each), -1.2) for each in others])
+
+
+def checked(seen, written, never=""):
+    (caption,) = grounding()(
+        seen[None], [searched(*written)], ids(never), lambda _, words: Caption(words, -9)
+    )
+    return " ".join(TOKENIZER.convert_ids_to_tokens(caption.words))
 
 
 @pytest.mark.parametrize(
@@ -42,8 +53,26 @@ def grounding():
     ids=["names nothing", "names something", "unclear", "not a thing", "a barred word"],
 )
 def test_a_caption_is_replaced_only_if_it_names_nothing_of_a_clear_picture(seen, never, replaced):
-    plain = grounding()(seen[None], [ids("a man cooks")], ids(never))
-    assert plain == ({0: ids("a flower is shown")} if replaced else {})
+    assert checked(seen, ["a man cooks"], never) == ("a flower is shown" if replaced else "a man cooks")
+
+
+@pytest.mark.parametrize(
+    ("seen", "written", "told"),
+    [
+        (picture(cooks=1, pasta=1), ["a man cooks", "pasta cooks"], "a man cooks"),
+        (
+            picture(cooks=1, pasta=1, nobody=1),
+            ["a man cooks", "man cooks pasta", "pasta cooks"],
+            "pasta cooks",
+        ),
+        (picture(cooks=1, nobody=1), ["a man cooks", "pasta sings"], "a man cooks"),
+        (picture(cooks=0.5, flower=1, nobody=1), ["a man cooks", "pasta cooks"], "a flower is shown"),
+        (picture(cooks=1, pasta=1, nobody=1), ["stirs pasta", "pasta cooks"], "stirs pasta"),
+    ],
+    ids=["somebody", "nobody", "runner-up is wrong", "a plain caption is better", "claims nobody"],
+)
+def test_a_picture_with_nobody_in_it_is_not_said_to_show_a_man(seen, written, told):
+    assert checked(seen, written) == told
 
 
 @torch.no_grad()
@@ -74,8 +103,7 @@ def test_a_plain_caption_has_the_ensembles_own_probability_and_survives_saving(t
     ids=["same scene", "new action", "runner-up is wrong", "runner-up only rewords", "no repeat"],
 )
 def test_a_repeat_is_told_apart_only_by_what_the_picture_shows(seen, written, told):
-    best, *others = map(ids, written)
-    captions = [Caption(ids("a man cooks"), -1), Caption(best, -1, [Caption(each, -1.2) for each in others])]
+    captions = [searched("a man cooks"), searched(*written)]
     found = tell_apart(captions, torch.stack([picture(man=1, cooks=1), seen]), grounding())
     assert [caption.words for caption in found] == [ids("a man cooks"), ids(told)]
 

@@ -173,7 +173,8 @@ def test_a_sentence_is_reworded_to_stand_alone(story, last):
 def test_an_anchored_captioner_is_drawn_to_the_word_that_it_sees_until_it_has_said_it():
     model, tokenizer = tiny_model({"kind": "image", "name": None, "dim": DIM}, prototypes=3)
     words, meanings = ["dog", "ball", "park"], np.eye(DIM, dtype=np.float32)[:3]
-    space = CaptionSpace([corpus_of(words, meanings, prototypes=5)], dict(zip(words, meanings, strict=True)))
+    corpus = corpus_of(words, meanings, prototypes=5)
+    space = CaptionSpace([corpus], dict(zip(words, meanings, strict=True)), torch.zeros(DIM))
     captioner, vocabulary = model.captioners["vanilla"], tokenizer.get_vocab()
     assert space.prototypes == 3
     space.anchor(captioner, vocabulary, seed=0)

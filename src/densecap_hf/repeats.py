@@ -10,7 +10,6 @@ from densecap_hf.models.grounding import Grounding
 
 _SAME_SCENE = 0.95
 _SHARED_WORDS = 0.7
-_MATCH_SLACK = 0.03
 _MATCH_WEIGHT = 2.0
 
 
@@ -32,11 +31,7 @@ def tell_apart(captions: Sequence[Caption], pictures: Tensor, grounding: Groundi
         elif F.cosine_similarity(picture, before, dim=0) > _SAME_SCENE:
             told.append(told[-1])
         else:
-            least = grounding.match(caption.words, picture) - _MATCH_SLACK
-            others = [
-                (other.score + _MATCH_WEIGHT * match, other)
-                for other in caption.runners_up
-                if not repeats(other, told[-1]) and (match := grounding.match(other.words, picture)) >= least
-            ]
-            told.append(max(others, key=lambda pair: pair[0])[1] if others else caption)
+            others = [other for other in grounding.rivals(caption, picture) if not repeats(other, told[-1])]
+            merits = [other.score + _MATCH_WEIGHT * grounding.match(other.words, picture) for other in others]
+            told.append(others[merits.index(max(merits))] if others else caption)
     return told

@@ -16,6 +16,7 @@ from training.simulation.corpus import SimulatedCorpus
 from training.simulation.footage import Camera
 from training.simulation.meanings import WordVectors, with_associations
 from training.simulation.neighbours import Neighbours
+from training.simulation.presence import presence
 from training.simulation.takes import Takes
 from training.simulation.text_encoder import TextEncoder, read_embeddings
 from training.simulation.wording import Wording
@@ -51,7 +52,9 @@ class Studio:
                     split, by_record, camera, _settings(source), self.segment_seconds
                 )
             built.append(corpora)
-        space = CaptionSpace([corpora["train"] for corpora in built], vectors.by_word())
+        space = CaptionSpace(
+            [corpora["train"] for corpora in built], vectors.by_word(), presence(self.encoder)
+        )
         if any(_settings(source).typical for source, _ in sources):
             self._add_typical(built)
         return built, space

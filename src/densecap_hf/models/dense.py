@@ -105,11 +105,14 @@ class DenseCaptionModel(DenseCapPreTrainedModel):
 
         def write(some: Tensor) -> list[Caption]:
             captions = beam_search(ensemble(some), rules, self.config.beam_size, self.config.length_penalty)
-            if self.grounding:
-                written = [caption.words for caption in captions]
-                for event, words in self.grounding(mean_inside(features, some), written, rules.never).items():
-                    captions[event] = scored(ensemble(some[event, None]), words)
-            return captions
+            if not self.grounding:
+                return captions
+            return self.grounding(
+                mean_inside(features, some),
+                captions,
+                rules.never,
+                lambda event, words: scored(ensemble(some[event, None]), words),
+            )
 
         return [caption for some in spans.split(_EVENTS_A_SEARCH) if len(some) for caption in write(some)]
 
