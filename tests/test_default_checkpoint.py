@@ -1,12 +1,15 @@
 """The shipped checkpoint on real footage, with the real backbone."""
 
+import json
 import re
 
 import numpy as np
 import pytest
+from launching import run
 from transformers import pipeline
 from videos import write_video
 
+from densecap_hf.configuration import CAPTIONERS
 from densecap_hf.demo.samples import gather_examples, sample_video
 from densecap_hf.pipeline import DEFAULT_CHECKPOINT
 
@@ -51,3 +54,19 @@ def test_a_blank_video_is_called_blank(captioner, tmp_path, level):
 def test_a_rare_subject_is_named_and_not_taken_for_a_person(captioner):
     (event,) = captioner(sample_video())
     assert re.search("earth|planet|globe", event["caption"].lower())
+
+
+def test_it_can_be_fine_tuned_to_say_words_that_it_lacks(tmp_path):
+    videos = [write_video(tmp_path / f"videos/{seed}.mp4", [(4, seed)], fps=2) for seed in range(3)]
+    (tmp_path / "events.json").write_text(json.dumps({path.stem: ["A quokka hops."] for path in videos}))
+    source = {
+        "annotations": {"train": str(tmp_path / "events.json"), "holdout": 1},
+        "videos": str(videos[0].parent),
+    }
+    stages = dict.fromkeys(["context", "ranker", "topic_predictor", "scst"])
+    stages |= {name: {"epochs": 30, "learning_rate": 0.005} for name in CAPTIONERS}
+    recipe = {"output": str(tmp_path / "mine"), "init_from": "default", "data": [source], "stages": stages}
+    (tmp_path / "recipe.json").write_text(json.dumps(recipe))
+    run(tmp_path / "recipe.json")
+    (event,) = pipeline("dense-video-captioning", model=recipe["output"])(videos[0], segments=[(0, 4)])
+    assert event["caption"] == "A quokka hops."
