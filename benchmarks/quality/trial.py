@@ -50,8 +50,7 @@ class Trial:
         siglip = cached_features([item.path for item in self.items], FeatureExtractor(SIGLIP), self.cache)
         self.captions |= nearest_sentences(self.data, self.items, siglip)
         systems = dict(self.captions)
-        for chosen_on, items in self._baseline_sets.items():
-            sentence = self._constants(items)[0]
+        for chosen_on, (sentence, *_) in self._constants.items():
             systems[f'constant, best on {chosen_on}: "{sentence}"'] = [sentence] * len(self._references)
         yield self._caption_table(f"{len(self.items)} videos, {len(self._references)} true segments", systems)
 
@@ -79,7 +78,7 @@ class Trial:
 
     @cached_property
     def _references(self) -> list[list[str]]:
-        return [group for item in self.items for group in item.references]
+        return _references(self.items)
 
     @cached_property
     def _baseline_sets(self) -> dict[str, list[Item]]:
@@ -87,19 +86,20 @@ class Trial:
         others = {"other videos": other_activitynet(self.data, self.items)} if self.name == "B" else {}
         return {"this set": self.items} | others
 
-    def _constants(self, items: list[Item]) -> list[str]:
-        sentences, references = (
-            all_sentences(self.data),
-            [group for item in items for group in item.references],
-        )
-        path = entry(self.cache / "shortlists", json.dumps(sentences).encode(), references, ".json")
-        return cached_json(path, lambda: shortlist(sentences, references))
+    @cached_property
+    def _constants(self) -> dict[str, list[str]]:
+        """For each of the baselines' sets, the constant sentences worth trying, best first."""
+        sentences = all_sentences(self.data)
+        content = json.dumps(sentences).encode()
 
-    def _blind_story(self, items: list[Item]) -> tuple[int, str]:
-        candidates, truth = (
-            self._constants(items),
-            [(item.duration, item.spans, item.references) for item in items],
-        )
+        def best_for(references: list[list[str]]) -> list[str]:
+            path = entry(self.cache / "shortlists", content, references, ".json")
+            return cached_json(path, lambda: shortlist(sentences, references))
+
+        return {chosen_on: best_for(_references(items)) for chosen_on, items in self._baseline_sets.items()}
+
+    def _blind_story(self, candidates: list[str], items: list[Item]) -> tuple[int, str]:
+        truth = [(item.duration, item.spans, item.references) for item in items]
         path = entry(self.cache / "blind", json.dumps(candidates).encode(), truth, ".json")
         parts, sentence = cached_json(path, lambda: best_blind_story(candidates, items, self.scorer.meteor))
         return parts, sentence
@@ -148,7 +148,7 @@ class Trial:
             "ranked, top 10": score(self.captioner(self._features, select="ranked")),
         }
         for chosen_on, items in self._baseline_sets.items():
-            parts, sentence = self._blind_story(items)
+            parts, sentence = self._blind_story(self._constants[chosen_on], items)
             reports[f'blind, best on {chosen_on}: {parts} parts, "{sentence}"'] = blind(parts, sentence)
         return reports
 
@@ -164,6 +164,10 @@ class Trial:
             f"blind, best of the search: {best} even parts": tried[best],
             "blind: as many even parts as there are clips": blind([len(item.spans) for item in self.items]),
         }
+
+
+def _references(items: Sequence[Item]) -> list[list[str]]:
+    return [group for item in items for group in item.references]
 
 
 def _spans(events: Sequence[Event]) -> list[Span]:

@@ -22,8 +22,10 @@ def subject_sentences(sentences: Iterable[Sequence[str]]) -> dict[str, list[str]
     for words in sentences:
         uses.update(words)
         for before, word, after in zip(words, words[1:], [*words[2:], ""], strict=False):
-            if before in _BEFORE_A_NOUN and after in _AFTER_A_NOUN and word not in _PRONOUNS | _HURTFUL:
+            if before in _BEFORE_A_NOUN and after in _AFTER_A_NOUN:
                 openers[word][before] += 1
+    for word in _PRONOUNS | _HURTFUL:
+        openers.pop(word, None)
     return {
         word: [word, "are", "shown"] if _is_plural(word, uses) else [*_article(before), word, "is", "shown"]
         for word, before in openers.items()

@@ -116,8 +116,8 @@ class Captioner(DenseCapPreTrainedModel):
         return CaptionerDecoder(self, self.encode(features, lengths, context, spans))
 
     def encode(self, features: Tensor, lengths: Tensor, context: Tensor, spans: Tensor) -> Encoded:
-        sums, (video, start, end) = running_sums(features), spans.unbind(dim=1)
-        inside = mean_between(sums, video, start, end)
+        sums = running_sums(features)
+        inside = mean_between(sums, *spans.unbind(dim=1))
         picture, seen_words = rescale(inside), inside[:, :0]
         if self.anchors:
             outside = mean_outside(sums, lengths, spans)
