@@ -33,10 +33,11 @@ def test_three_scenes_are_three_events_about_what_they_show(captioner, tmp_path)
     assert re.search("cheetah|tiger|animal|lion", cheetah) and re.search("lion|animal", lion)
 
 
-def test_weightlifting_is_called_weightlifting(captioner, shared):
+def test_a_woman_who_lifts_weights_is_said_to(captioner, shared):
     story = captioner(shared / "data/videos/v_GGSY1Qvo990.mp4")
     longest = max(story, key=lambda event: event["end"] - event["start"])
-    assert re.search("lift|weight|barbell", longest["caption"])
+    assert re.search("(woman|girl|lady) .*(lift|weight|barbell)", longest["caption"])
+    assert not re.search(r"\b(he|his|him)\b", longest["caption"])
 
 
 def test_bottles_on_a_table_are_not_said_to_be_a_man(captioner, shared):

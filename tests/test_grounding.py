@@ -5,14 +5,15 @@ import torch
 from tiny import tiny_model
 from transformers import AutoModel
 
-from densecap_hf.decoding import Caption
+from densecap_hf.decoding import Caption, Rules, beam_search
 from densecap_hf.models.grounding import Grounding
 from densecap_hf.repeats import tell_apart
-from densecap_hf.tokenization import EOS, build_tokenizer
+from densecap_hf.tokenization import BOS, EOS, build_tokenizer
+from training.simulation.people import Directions, people
 from training.simulation.subjects import subject_sentences
 
 VISIBLE = ["flower", "man", "cooks", "stirs", "pasta", "sings"]
-WORDS = [*VISIBLE, "a", "the", "is", "shown"]
+WORDS = [*VISIBLE, "a", "the", "is", "shown", "woman", "person", "his", "her"]
 TOKENIZER = build_tokenizer(WORDS)
 
 
@@ -21,13 +22,14 @@ def ids(sentence):
 
 
 def picture(**amounts):
-    return torch.tensor([amounts.get(word, 0.0) for word in [*VISIBLE, "other", "nobody", *range(8)]])
+    return torch.tensor([amounts.get(word, 0.0) for word in [*VISIBLE, "other", "nobody", "her", *range(7)]])
 
 
 def grounding():
     vectors = torch.zeros(len(TOKENIZER), 16)
     vectors[ids(" ".join(VISIBLE))] = 0.5 * torch.eye(16)[: len(VISIBLE)]
-    return Grounding.of(vectors, {ids("flower")[0]: ids("a flower is shown")}, ids("man"), picture(nobody=-1))
+    who = people(TOKENIZER.get_vocab(), Directions(picture(nobody=-1), picture(her=1)))
+    return Grounding.of(vectors, {ids("flower")[0]: ids("a flower is shown")}, who)
 
 
 def searched(best, *others):
@@ -73,6 +75,57 @@ def test_a_caption_is_replaced_only_if_it_names_nothing_of_a_clear_picture(seen,
 )
 def test_a_picture_with_nobody_in_it_is_not_said_to_show_a_man(seen, written, told):
     assert checked(seen, written) == told
+
+
+class Habit:
+    """A decoder whose next word depends on the last alone. Barred from "man", it would sooner say "pasta"."""
+
+    def __init__(self, subjects, events):
+        self.events, self.device = events, torch.device("cpu")
+        self.chances = torch.zeros(len(TOKENIZER), len(TOKENIZER))
+        self.chances[BOS, ids(subjects + " pasta")] = torch.tensor([0.8, 0.03, 0.02, 0.15])
+        self.chances[ids("man woman person"), ids("cooks")] = 1
+        self.chances[ids("cooks pasta"), EOS] = 1
+
+    def step(self, words):
+        return self.chances[words]
+
+    def keep(self, events, beams):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("habit", "told"),
+    [
+        ("man woman person", ["man", "woman", "man", "person", "woman", "man"]),
+        ("woman man person", ["woman", "woman", "man", "person", "woman", "woman"]),
+    ],
+)
+def test_a_gender_is_said_only_if_the_picture_allows_it_and_the_action_stays(habit, told):
+    hands = {"other": 1, "nobody": 0.05}
+    seen = [picture(other=1), picture(other=1, her=0.2), picture(other=1, her=-0.2)]
+    seen += [picture(**hands), picture(**hands, her=0.2), picture(nobody=1)]
+    decoder = grounding().people.restrict(Habit(habit, len(seen)), torch.stack(seen))
+    found = beam_search(decoder, Rules(max_words=3), width=3)
+    assert [caption.words for caption in found] == [ids(f"{who} cooks") for who in told]
+
+
+def test_the_second_person_of_a_caption_may_be_of_either_gender():
+    decoder = grounding().people.restrict(Habit("man woman person", 1), picture(her=1)[None])
+    words = torch.tensor([[BOS, BOS]])
+    assert decoder.step(words)[0, :, ids("man")[0]].tolist() == [0, 0]
+    decoder.keep(torch.tensor([0]), torch.tensor([[0, 1]]))
+    decoder.step(torch.tensor([ids("pasta woman")]))
+    decoder.keep(torch.tensor([0]), torch.tensor([[1, 0]]))
+    assert decoder.step(words)[0, :, ids("man")[0]].tolist() == pytest.approx([0.8, 0])
+
+
+def test_every_pronoun_follows_a_clear_picture():
+    habit = Habit("man woman person", 3)
+    habit.chances[ids("his")[0], ids("his her")] = torch.tensor([0.6, 0.1])
+    seen = torch.stack([picture(her=1), picture(her=-1), picture(other=1, nobody=0.05)])
+    chances = grounding().people.restrict(habit, seen).step(torch.tensor([ids("his")] * 3))
+    torch.testing.assert_close(chances[:, 0, ids("his her")], torch.tensor([[0, 0.7], [0.7, 0], [0.6, 0.1]]))
 
 
 @torch.no_grad()

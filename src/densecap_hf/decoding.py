@@ -43,6 +43,36 @@ class Ensemble:
             member.keep(events, beams)
 
 
+class Restricted:
+    """A decoder that gives the probability of some words to their alternatives.
+
+    The rest of the sentence so stays as it was. A bar alone would send the search to another sentence.
+    """
+
+    def __init__(self, decoder: Decoder, alternatives: Tensor, barred: Tensor, once: bool) -> None:
+        """
+        Args:
+            alternatives: `(vocab,)`, the words that can stand for one another.
+            barred: `(events, vocab)`, those of them that an event's caption may not have.
+            once: Lift the bar when a caption has one of the alternatives.
+        """
+        self.decoder, self.events, self.device, self.once = decoder, decoder.events, decoder.device, once
+        self.alternatives, self.barred = alternatives.nonzero()[:, 0], barred[:, None, alternatives]
+
+    def step(self, words: Tensor) -> Tensor:
+        lifted = torch.isin(words, self.alternatives) & self.once
+        self.barred = self.barred & ~lifted[..., None]
+        chances = self.decoder.step(words)
+        whole = chances[..., self.alternatives]
+        allowed = whole.masked_fill(self.barred, 0)
+        shares = allowed / allowed.sum(dim=-1, keepdim=True).clamp(min=1e-30)
+        return chances.index_copy(-1, self.alternatives, shares * whole.sum(dim=-1, keepdim=True))
+
+    def keep(self, events: Tensor, beams: Tensor) -> None:
+        self.barred = self.barred[events[:, None], beams]
+        self.decoder.keep(events, beams)
+
+
 @dataclass(frozen=True)
 class Rules:
     """What a caption may be: 1 to `max_words` known words, with no word doubled and no pair said twice."""

@@ -13,7 +13,7 @@ from densecap_hf.models.grounding import Grounding
 from densecap_hf.tokenization import split_words
 from training.simulation.corpus import SimulatedCorpus
 from training.simulation.footage import flattened, unit
-from training.simulation.presence import PEOPLE
+from training.simulation.people import Directions, people
 from training.simulation.subjects import subject_sentences
 
 _CLUSTERING_ROUNDS = 20
@@ -25,7 +25,7 @@ class CaptionSpace:
 
     corpora: Sequence[SimulatedCorpus]
     words: Mapping[str, NDArray[np.float32]]
-    presence: torch.Tensor
+    directions: Directions
 
     @property
     def prototypes(self) -> int:
@@ -55,8 +55,9 @@ class CaptionSpace:
             for subject, words in plain.items()
             if all(word in vocabulary for word in words)
         }
-        people = [vocabulary[word] for word in PEOPLE if word in vocabulary]
-        return Grounding.of(torch.from_numpy(np.stack(vectors)), captions, people, self.presence)
+        return Grounding.of(
+            torch.from_numpy(np.stack(vectors)), captions, people(vocabulary, self.directions)
+        )
 
 
 def _clusters(corpus: SimulatedCorpus) -> int:

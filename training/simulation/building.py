@@ -16,7 +16,7 @@ from training.simulation.corpus import SimulatedCorpus
 from training.simulation.footage import Camera
 from training.simulation.meanings import WordVectors, with_associations
 from training.simulation.neighbours import Neighbours
-from training.simulation.presence import presence
+from training.simulation.people import directions
 from training.simulation.takes import Takes
 from training.simulation.text_encoder import TextEncoder, read_embeddings
 from training.simulation.wording import Wording
@@ -53,7 +53,7 @@ class Studio:
                 )
             built.append(corpora)
         space = CaptionSpace(
-            [corpora["train"] for corpora in built], vectors.by_word(), presence(self.encoder)
+            [corpora["train"] for corpora in built], vectors.by_word(), directions(self.encoder)
         )
         if any(_settings(source).typical for source, _ in sources):
             self._add_typical(built)

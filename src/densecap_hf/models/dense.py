@@ -15,7 +15,7 @@ from transformers import PreTrainedTokenizerBase
 from transformers import initialization as init
 
 from densecap_hf.configuration import CAPTIONERS, DenseCaptionConfig
-from densecap_hf.decoding import Caption, Ensemble, Rules, beam_search, scored
+from densecap_hf.decoding import Caption, Decoder, Ensemble, Rules, beam_search, scored
 from densecap_hf.models.base import DenseCapPreTrainedModel
 from densecap_hf.models.captioners import AttentionCaptioner, Captioner, TopicCaptioner, VanillaCaptioner
 from densecap_hf.models.context import ContextEncoder
@@ -103,13 +103,16 @@ class DenseCaptionModel(DenseCapPreTrainedModel):
         def ensemble(some: Tensor) -> Ensemble:
             return Ensemble([captioner.decoder(features, lengths, context, some) for captioner in chosen])
 
+        def search(decoder: Decoder) -> list[Caption]:
+            return beam_search(decoder, rules, self.config.beam_size, self.config.length_penalty)
+
         def write(some: Tensor) -> list[Caption]:
-            captions = beam_search(ensemble(some), rules, self.config.beam_size, self.config.length_penalty)
             if not self.grounding:
-                return captions
+                return search(ensemble(some))
+            pictures = mean_inside(features, some)
             return self.grounding(
-                mean_inside(features, some),
-                captions,
+                pictures,
+                search(self.grounding.people.restrict(ensemble(some), pictures)),
                 rules.never,
                 lambda event, words: scored(ensemble(some[event, None]), words),
             )

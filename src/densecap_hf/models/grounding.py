@@ -14,11 +14,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from densecap_hf.decoding import Caption
+from densecap_hf.models.people import People
 from densecap_hf.tokenization import PAD
 
 _CLEAR_EVIDENCE = 0.2
 _UNGROUNDED_SHARE = 0.3
-_NOBODY = -0.07
 _MATCH_SLACK = 0.03
 _PLAIN_WORDS = 4
 _STEP = 1 / 160
@@ -30,28 +30,20 @@ class Grounding(nn.Module):
     """Each word's direction among the features."""
     plain_captions: Tensor
     """For a word that names a thing, a padded caption such as "a flower is shown"."""
-    people: Tensor
-    """Which words, such as "woman", claim more than a pair of hands shows."""
-    presence: Tensor
-    """The direction from pictures with nobody in them to those with somebody."""
 
     def __init__(self, vocab_size: int, feature_dim: int) -> None:
         super().__init__()
         self.register_buffer("word_vectors", torch.zeros(vocab_size, feature_dim, dtype=torch.int8))
         self.register_buffer("plain_captions", torch.full((vocab_size, _PLAIN_WORDS), PAD))
-        self.register_buffer("people", torch.zeros(vocab_size, dtype=torch.bool))
-        self.register_buffer("presence", torch.zeros(feature_dim))
+        self.people = People(vocab_size, feature_dim)
 
     @classmethod
-    def of(
-        cls, vectors: Tensor, plain: dict[int, list[int]], people: list[int], presence: Tensor
-    ) -> "Grounding":
+    def of(cls, vectors: Tensor, plain: dict[int, list[int]], people: People) -> "Grounding":
         grounding = cls(*vectors.shape)
         grounding.word_vectors.copy_((vectors / _STEP).round().clamp(-127, 127))
         for word, caption in plain.items():
             grounding.plain_captions[word, : len(caption)] = torch.tensor(caption)
-        grounding.people[people] = True
-        grounding.presence.copy_(presence)
+        grounding.people = people
         return grounding
 
     def visible(self, words: list[int]) -> set[int]:
@@ -86,7 +78,7 @@ class Grounding(nn.Module):
         evidence = _STEP * F.linear(pictures, self.word_vectors.float())
         evidence[:, list(never)] = 0
         strengths, subjects = (evidence * (self.plain_captions[:, 0] != PAD)).max(dim=1)
-        nobody = pictures @ self.presence.float() < _NOBODY
+        nobody = self.people.absent(pictures)
         checked = []
         for event, (caption, strength) in enumerate(zip(captions, strengths, strict=True)):
             words = self.plain_captions[subjects[event]]
@@ -100,9 +92,9 @@ class Grounding(nn.Module):
 
     def _without_people(self, caption: Caption, picture: Tensor, plain: list[int]) -> Caption | None:
         """For a picture with nobody in it, the caption or a runner-up; `None` if `plain` matches better."""
-        others = [other for other in caption.runners_up if not self.people[other.words].any()]
+        others = [other for other in caption.runners_up if not self.people.claimed(other.words)]
         caption = replace(caption, runners_up=others)
-        if not self.people[caption.words].any():
+        if not self.people.claimed(caption.words):
             return caption
         best = max(
             self.rivals(caption, picture), key=lambda one: self.match(one.words, picture), default=None
