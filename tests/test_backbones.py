@@ -232,7 +232,7 @@ def test_two_lanes_share_the_threads_and_leave_the_count_as_it_was():
     ("flags", "chosen"),
     [
         (["avx2"], "int8"),
-        (["avx2", "avx512_bf16"], "bfloat16"),
+        (["avx2", "avx512_bf16"], "int8"),
         (["avx2", "amx_bf16"], "bfloat16"),
         ([], "float32"),
     ],

@@ -1,4 +1,4 @@
-"""SigLIP's layers in 8-bit integers, for x86 CPUs without bfloat16.
+"""SigLIP's layers in 8-bit integers, for x86 CPUs without AMX.
 
 One scale for a whole tensor, as in torch's dynamic quantisation, is swamped by a few huge tokens and
 channels. Here each token and each output channel has its own scale, and the layer norms' outlying channels

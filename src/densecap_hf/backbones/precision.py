@@ -41,5 +41,7 @@ def speed_up(model: PreTrainedModel) -> str:
 def _fastest_precision(model: PreTrainedModel) -> str:
     if model.num_parameters() < _MIN_PARAMETERS:
         return "float32"
-    dtype = fastest_dtype(model.device)
-    return "int8" if dtype == torch.float32 and supports_int8(model) else str(dtype).removeprefix("torch.")
+    # Without AMX's matrix units, even native bfloat16 is slower than int8.
+    if supports_int8(model) and not torch.cpu.get_capabilities().get("amx_bf16"):
+        return "int8"
+    return str(fastest_dtype(model.device)).removeprefix("torch.")
