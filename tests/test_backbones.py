@@ -20,6 +20,7 @@ from densecap_hf.features import describe_backbone
 from densecap_hf.media import thumbnails
 from densecap_hf.media.sampling import Sample
 from training.convert_backbone import convert, main
+from training.unzipped_weights import read_unzipped
 
 CPU = torch.device("cpu")
 SIZES = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
@@ -82,7 +83,11 @@ def test_converted_i3d_equals_the_original(i3d_files, expected, tmp_path, file, 
 
 def test_converted_vggish_equals_the_original(shared, expected, tmp_path):
     shapes = json.loads((shared / "reference/backbones/vggish_state_dict.json").read_text())
-    torch.save(formula_weights(shapes["vggish-10086976.pth"]), tmp_path / "vggish.pth")
+    torch.save(
+        formula_weights(shapes["vggish-10086976.pth"]),
+        tmp_path / "vggish.pth",
+        _use_new_zipfile_serialization=False,
+    )
     convert(tmp_path / "vggish.pth", tmp_path)
     times = np.arange(48000) / 16000
     patches = log_mel_patches(0.5 * np.sin(2 * np.pi * (100 * times + 1300 * times**2)))
@@ -111,6 +116,24 @@ def test_the_converter_runs_no_code_and_takes_no_partial_weights(tmp_path):
         with pytest.raises(SystemExit, match=f"file.pth: .*{cause}"):
             main([str(tmp_path / "file.pth"), str(tmp_path / "out")])
     assert [path.name for path in tmp_path.iterdir()] == ["file.pth"]
+
+
+def test_a_file_in_the_old_format_is_read_whole_and_runs_no_code(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    file, table = tmp_path / "old.pth", torch.arange(12.0).view(3, 4)
+    weights = torch.nn.BatchNorm1d(2).state_dict() | {"turned": table.T, "part": table[1:, 2]}
+    torch.save(weights, file, _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(read_unzipped(file), weights, rtol=0, atol=0)
+    whole = file.read_bytes()
+    torch.save({"weight": Trap()}, file, _use_new_zipfile_serialization=False)
+    for content in (file.read_bytes(), whole[:-4], b""):
+        file.write_bytes(content)
+        with pytest.raises(SystemExit, match=r"old\.pth: not a whole PyTorch file"):
+            main([str(file), str(tmp_path / "out")])
+    assert list(tmp_path.iterdir()) == [file]
 
 
 def test_a_backbone_never_runs_on_random_weights(tmp_path):

@@ -3,6 +3,7 @@
 import argparse
 import re
 import sys
+import zipfile
 from pathlib import Path
 
 import torch
@@ -10,6 +11,7 @@ from transformers import PreTrainedModel
 
 from densecap_hf.backbones import I3DConfig, I3DModel, VGGishConfig, VGGishModel
 from densecap_hf.errors import CheckpointError
+from training.unzipped_weights import read_unzipped
 
 # Applied in order, these bring the names of both public I3D files to ours.
 _I3D_RENAMES = [
@@ -51,7 +53,8 @@ def _read(file: Path) -> dict[str, torch.Tensor]:
     if not file.is_file():
         raise CheckpointError(f"{file}: no such file")
     try:
-        weights = torch.load(file, map_location="cpu", weights_only=True)
+        zipped = zipfile.is_zipfile(file)
+        weights = torch.load(file, map_location="cpu", weights_only=True) if zipped else read_unzipped(file)
     except Exception:  # The unpickler raises whatever the bytes lead it to.
         raise CheckpointError(f"{file}: not a whole PyTorch file that holds only tensors") from None
     if not isinstance(weights, dict) or not all(isinstance(each, torch.Tensor) for each in weights.values()):
