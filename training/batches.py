@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import batched
 
 import numpy as np
 from accelerate import Accelerator
@@ -37,9 +38,9 @@ class Batches:
         """An epoch's global batches, each of videos of like length, so that little of it is padding."""
         random = np.random.default_rng([*self.seed, epoch])
         seconds = [corpus.seconds(index) for corpus, index in self.videos]
-        batches = []
-        for group in _chunks(random.permutation(len(seconds)).tolist(), self.size * _BATCHES_SORTED_TOGETHER):
-            batches += _chunks(sorted(group, key=seconds.__getitem__), self.size)
+        shuffled, batches = random.permutation(len(seconds)).tolist(), list[list[int]]()
+        for group in batched(shuffled, self.size * _BATCHES_SORTED_TOGETHER, strict=False):
+            batches += map(list, batched(sorted(group, key=seconds.__getitem__), self.size, strict=False))
         return [batches[index] for index in random.permutation(len(batches))]
 
     def load(self, stage: Stage, steps: range, accelerator: Accelerator, threads: int) -> Iterator[Batch]:
@@ -73,7 +74,3 @@ class Batches:
             if place == 0 or not plan:
                 plan = self.plan(epoch)
             yield epoch, plan[place]
-
-
-def _chunks(items: list[int], size: int) -> list[list[int]]:
-    return [items[first : first + size] for first in range(0, len(items), size)]

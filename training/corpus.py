@@ -38,7 +38,7 @@ class Example:
     topics: list[int]
 
     @classmethod
-    def of(cls, record: Record, features: NDArray[np.float32]) -> "Example":
+    def of(cls, record: Record, features: NDArray[np.float32]) -> Example:
         topics = [record.topic] * len(record.spans)
         return cls(features, record.duration, record.spans, record.references, topics)
 

@@ -179,7 +179,7 @@ def _override(content: Any, override: str) -> None:
         for key in parents:
             content = content[key] if isinstance(key, int) else content.setdefault(key, {})
         content[last] = value
-    except (LookupError, TypeError, AttributeError):
+    except LookupError, TypeError, AttributeError:
         raise InputError(f"--set {override}: the recipe has no place {dotted}") from None
 
 

@@ -44,7 +44,7 @@ class TrainingState:
     tensors: dict[str, dict[str, Tensor]] = field(default_factory=dict)
 
     @classmethod
-    def open(cls, path: Path, fingerprint: str, conditions: dict[str, Any]) -> "TrainingState":
+    def open(cls, path: Path, fingerprint: str, conditions: dict[str, Any]) -> TrainingState:
         """The saved state, if the same run saved it, or a new one."""
         state = cls(path, fingerprint, conditions)
         if not path.exists():

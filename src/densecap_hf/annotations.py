@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from reprlib import repr as brief
-from typing import Any, TypedDict, TypeVar
+from typing import Any, TypedDict
 
 from densecap_hf.errors import InputError
 from densecap_hf.events import Span
@@ -26,7 +26,6 @@ END_TOLERANCE = 1.0
 """Seconds by which a span may pass the video's end, since people and containers round lengths."""
 
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)")
-_T = TypeVar("_T")
 StrPath = str | os.PathLike[str]
 
 
@@ -57,7 +56,7 @@ def parse_time(value: Any) -> float:
         value = round(float(hours) * 3600 + float(minutes) * 60 + float(rest.replace(",", ".")), 9)
     try:
         seconds = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         seconds = math.nan
     if not math.isfinite(seconds):
         shown = "NaN" if isinstance(value, float) and math.isnan(value) else brief(value)
@@ -175,7 +174,7 @@ def _pick(entry: Any, *names: str) -> list[Any]:
     return [fields[name] for name in names]
 
 
-def _videos(content: Any, parse: Callable[[Any], _T]) -> dict[str, _T]:
+def _videos[T](content: Any, parse: Callable[[Any], T]) -> dict[str, T]:
     if not isinstance(content, Mapping):
         raise InputError(f"expected an object whose keys are video ids, found {brief(content)}")
     videos, seen = {}, dict[str, str]()
@@ -188,7 +187,7 @@ def _videos(content: Any, parse: Callable[[Any], _T]) -> dict[str, _T]:
     return videos
 
 
-def _each(items: Any, noun: str, parse: Callable[[Any], _T], limit: float = math.inf) -> list[_T]:
+def _each[T](items: Any, noun: str, parse: Callable[[Any], T], limit: float = math.inf) -> list[T]:
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
         raise InputError(f"expected a list of {noun}s, found {brief(items)}")
     parsed = []
@@ -209,7 +208,7 @@ def _span(item: Any) -> Span:
         item = _pick(item, "start", "end")
     try:
         start, end = () if isinstance(item, str | bytes) else item  # type: ignore[misc]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"expected [start, end], found {brief(item)}") from None
     return parse_time(start), parse_time(end)
 

@@ -111,7 +111,7 @@ class Caption:
 
     words: list[int]
     log_probability: float
-    runners_up: list["Caption"] = field(default_factory=list, repr=False)
+    runners_up: list[Caption] = field(default_factory=list, repr=False)
 
     @property
     def score(self) -> float:

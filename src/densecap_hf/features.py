@@ -112,7 +112,7 @@ class FeatureExtractor:
             for reader in readers:
                 reader.close()
 
-    def _batches(self, source: Source, encoders: list[Encoder]) -> Generator[_Batch, None, None]:
+    def _batches(self, source: Source, encoders: list[Encoder]) -> Generator[_Batch]:
         needs = Needs(**{name: value for encoder in encoders for name, value in encoder.needs.items()})
         embedded: list[NDArray[Any]] = [np.zeros(()) for _ in encoders]
         with video_file(source) as file:

@@ -4,15 +4,12 @@ import queue
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
-from typing import Generic, TypeVar
-
-Item = TypeVar("Item")
 
 
-class Prefetch(Generic[Item]):
+class Prefetch[Item]:
     """Starts at once. Whatever the generator raises, the reader gets in its turn."""
 
-    def __init__(self, items: Generator[Item, None, None], ahead: int) -> None:
+    def __init__(self, items: Generator[Item], ahead: int) -> None:
         self._queue: queue.Queue[list[Item] | BaseException] = queue.Queue(ahead)
         self._closed = False
         self._thread = threading.Thread(
@@ -20,7 +17,7 @@ class Prefetch(Generic[Item]):
         )
         self._thread.start()
 
-    def _fill(self, items: Generator[Item, None, None]) -> None:
+    def _fill(self, items: Generator[Item]) -> None:
         try:
             with closing(items):
                 for item in items:

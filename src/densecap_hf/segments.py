@@ -49,9 +49,7 @@ class VideoFeatures:
     blank: NDArray[np.bool_]
 
     @classmethod
-    def on_grid(
-        cls, features: NDArray[np.float32], duration: float, segment_seconds: float
-    ) -> "VideoFeatures":
+    def on_grid(cls, features: NDArray[np.float32], duration: float, segment_seconds: float) -> VideoFeatures:
         """Features of which nothing else is known: no cuts, and nothing blank."""
         edges = np.append(np.arange(len(features)) * segment_seconds, duration)
         return cls(features, duration, edges, np.zeros(len(features), dtype=bool))

@@ -86,7 +86,7 @@ def extract_videos(
 def _is_current(store: FeatureStore, video_id: str, path: str) -> bool:
     try:
         stamp = store.source(video_id)
-    except (KeyError, CheckpointError):
+    except KeyError, CheckpointError:
         return False
     if stamp is None or not Path(path).is_file() or not stamp.matches(path):
         return False

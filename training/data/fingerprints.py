@@ -15,7 +15,7 @@ class FileStamp:
     sha256: str
 
     @classmethod
-    def of(cls, path: str) -> "FileStamp":
+    def of(cls, path: str) -> FileStamp:
         status = Path(path).stat()
         return cls(str(Path(path).absolute()), status.st_size, status.st_mtime_ns, _digest(Path(path)))
 

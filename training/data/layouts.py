@@ -49,7 +49,7 @@ def read_classes(path: str) -> dict[str, str]:
             if labels:
                 classes[video_id] = str(Counter(labels).most_common(1)[0][0])
         return classes
-    except (AttributeError, KeyError, TypeError):
+    except AttributeError, KeyError, TypeError:
         raise InputError(f"{path}: expected ActivityNet's file of classes, or {{video id: class}}") from None
 
 

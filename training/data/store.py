@@ -37,7 +37,7 @@ class FeatureStore:
         self.settings = settings
 
     @classmethod
-    def open(cls, folder: StrPath, settings: FeatureSettings | None = None) -> "FeatureStore":
+    def open(cls, folder: StrPath, settings: FeatureSettings | None = None) -> FeatureStore:
         """Open a store, if `settings` (by default, its own) would still give the same features."""
         folder = Path(folder)
         recorded, fingerprints = _read_manifest(folder)
@@ -57,7 +57,7 @@ class FeatureStore:
         return cls(folder, settings)
 
     @classmethod
-    def create(cls, folder: StrPath, settings: FeatureSettings) -> "FeatureStore":
+    def create(cls, folder: StrPath, settings: FeatureSettings) -> FeatureStore:
         """Make a store, or open the one that is there if it has the same backbones."""
         folder = Path(folder)
         if (folder / MANIFEST).exists():

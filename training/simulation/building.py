@@ -39,7 +39,7 @@ class Studio:
         events = [[event for record in each for event in record.references] for each in records]
         firsts = [self._embed(source, each) for (source, _), each in zip(sources, records, strict=True)]
         vectors = WordVectors([event[0] for each in events for event in each], np.concatenate(firsts))
-        own = list(map(vectors.meanings, events, firsts))
+        own = list(map(vectors.meanings, events, firsts, strict=True))
         camera, built = Camera(own, self.image_mean, self.seed), []
         for (source, splits), meanings in zip(sources, own, strict=True):
             others = [event for each in own if each is not meanings for event in each]

@@ -71,7 +71,7 @@ class SimulatedCorpus:
 
     def _prolonged(self, clip: Example, random: np.random.Generator) -> Example:
         """The clip amid more footage of its subject, which no long video would otherwise show."""
-        before, after = random.integers(1, _PROLONGING, size=2)
+        before, after = random.integers(1, _PROLONGING, size=2).tolist()
         look = np.tile(unit(clip.features - self.camera.image_mean).mean(axis=0), (before + after, 1))
         more = self.camera.shoot(look, np.zeros(len(look), dtype=bool), _PROLONGING_NOISE, random)
         features, seconds = np.insert(more, before, clip.features, axis=0), self.segment_seconds

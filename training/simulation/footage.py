@@ -41,7 +41,7 @@ class Camera:
             image_mean: The mean of real frames' embeddings, each of unit length.
         """
         random = np.random.default_rng(seed)
-        drawn = (events[i] for events in sources for i in random.integers(len(events), size=4096))
+        drawn = (events[i] for events in sources for i in random.integers(len(events), size=4096).tolist())
         sample = unit(np.stack([event.mean(axis=0, dtype=np.float32) for event in drawn]))
         spreads, directions = np.linalg.eigh(sample.T @ sample)
         colouring = (directions * spreads.clip(min=0) ** (_NOISE_COLOUR / 2)) @ directions.T
@@ -72,7 +72,7 @@ class Camera:
         offset = np.subtract(*self.noise(2, random)) * (noise * random.uniform(0.6, 1.3) / 2**0.5)
         cuts = random.random(count) < random.uniform(0, _MAX_CUT_RATE) + 0.5 * changes
         scene = unit(unit(meanings) + offset)
-        shots = self.noise(cuts.sum() + 1, random)[cuts.cumsum()] * random.uniform(*_SHOT_SPREAD)
+        shots = self.noise(int(cuts.sum()) + 1, random)[cuts.cumsum()] * random.uniform(*_SHOT_SPREAD)
         return self._as_image(unit(scene + shots + _FRAME_SPREAD * self.noise(count, random)))
 
     def _as_image(self, directions: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -42,7 +42,7 @@ class Takes(SimulatedCorpus):
     @classmethod
     def of(
         cls, corpus: SimulatedCorpus, count: int, consensus: Consensus, shares: Sequence[float], cache: Path
-    ) -> "Takes":
+    ) -> Takes:
         videos = [(index, take) for take in range(count) for index in range(len(corpus.records))]
         sentences = json.dumps([consensus.choices, shares]).encode()
         found = []

@@ -44,4 +44,4 @@ class CaptionerStage(Stage):
 
 
 def draw(references: Sequence[str], count: int, random: np.random.Generator) -> list[str]:
-    return [references[index] for index in random.permutation(len(references))[:count]]
+    return [references[index] for index in random.permutation(len(references))[:count].tolist()]

@@ -51,7 +51,7 @@ class SelfCriticalStage(CaptionerStage):
         self.policy = Policy(model.rules(tokenizer), self.settings.temperature)
         self.words = sorted(self.vocabulary, key=self.vocabulary.__getitem__)
 
-    def train(self, mode: bool = True) -> "SelfCriticalStage":
+    def train(self, mode: bool = True) -> SelfCriticalStage:
         """Without dropout, so that samples are scored by the very model that drew them."""
         super().train(mode)
         for module in self.modules():

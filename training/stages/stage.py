@@ -39,7 +39,7 @@ class Stage(nn.Module):
         for parameter in trained:
             parameter.requires_grad_(True)
 
-    def train(self, mode: bool = True) -> "Stage":
+    def train(self, mode: bool = True) -> Stage:
         super().train(mode)
         # Later stages read the context as it will be when captioning.
         self.model.context.train(mode and self.model.context.projection.weight.requires_grad)

@@ -109,7 +109,7 @@ class Batch:
                 self._finish(video)
 
     def _extract(
-        self, captioner: "DenseCaptionPipeline", sources: list[str]
+        self, captioner: DenseCaptionPipeline, sources: list[str]
     ) -> Iterator[tuple[str, VideoFeatures | VideoError]]:
         """Each video's features, under a bar of videos and one of seconds."""
         hidden = not (self.processes.is_main and sys.stderr.isatty())

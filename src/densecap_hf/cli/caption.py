@@ -7,7 +7,7 @@ from densecap_hf.cli.options import add_model_options, positive_int
 from densecap_hf.demo.samples import sample_video
 
 
-def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     summary = "write timed captions for videos"
     parser = subparsers.add_parser("caption", help=summary, description=f"{summary.capitalize()}.")
     parser.add_argument(

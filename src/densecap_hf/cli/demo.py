@@ -10,7 +10,7 @@ from densecap_hf.demo.samples import INSTALL_HINT
 from densecap_hf.errors import InputError
 
 
-def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     summary = "serve the demo in a browser"
     parser = subparsers.add_parser("demo", help=summary, description=f"{summary.capitalize()}.")
     parser.add_argument(

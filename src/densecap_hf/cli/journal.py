@@ -25,7 +25,7 @@ class Journal:
     def __init__(self, folder: Path | None) -> None:
         self.folder = folder
 
-    def entries(self, captioner: "DenseCaptionPipeline", options: dict[str, Any]) -> dict[str, Path]:
+    def entries(self, captioner: DenseCaptionPipeline, options: dict[str, Any]) -> dict[str, Path]:
         """The entry of each file in `options`, as the file is now. A URL may change unseen, so has none."""
         if self.folder is None:
             return {}
@@ -40,7 +40,7 @@ class Journal:
     def read(entry: Path | None, source: str) -> CaptionedVideo | None:
         try:
             return CaptionedVideo(source, **json.loads(entry.read_bytes())) if entry else None
-        except (OSError, ValueError):  # Not there, or emptied by a power cut.
+        except OSError, ValueError:  # Not there, or emptied by a power cut.
             return None
 
     @staticmethod
@@ -64,7 +64,7 @@ def _file_fingerprint(path: Path) -> list[object]:
     return [str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-def _model_fingerprint(captioner: "DenseCaptionPipeline") -> str:
+def _model_fingerprint(captioner: DenseCaptionPipeline) -> str:
     """From the loaded weights, since one folder or Hub id holds different ones over time."""
     from safetensors.torch import save
 

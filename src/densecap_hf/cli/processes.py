@@ -2,9 +2,6 @@
 
 import os
 from datetime import timedelta
-from typing import TypeVar
-
-_T = TypeVar("_T")
 
 # The first process to finish waits for the last, and shares of videos can differ by hours.
 PATIENCE = timedelta(days=30)
@@ -24,10 +21,10 @@ class Processes:
     def is_main(self) -> bool:
         return self.index == 0
 
-    def share(self, items: list[_T]) -> list[_T]:
+    def share[T](self, items: list[T]) -> list[T]:
         return items[self.index :: self.count]
 
-    def merge(self, results: dict[str, _T]) -> dict[str, _T]:
+    def merge[T](self, results: dict[str, T]) -> dict[str, T]:
         """Wait for every process, and return all their results."""
         if self.count == 1:
             return results

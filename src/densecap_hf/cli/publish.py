@@ -8,7 +8,7 @@ from densecap_hf.cli.console import quieten_libraries, report
 from densecap_hf.errors import InputError
 
 
-def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     summary = "upload a checkpoint, its parts, the metrics and the Space to the Hub"
     parser = subparsers.add_parser("publish", help=summary, description=f"U{summary[1:]}.")
     parser.add_argument("repo_id", metavar="[NAMESPACE/]NAME", help="the namespace defaults to your own")

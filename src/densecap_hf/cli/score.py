@@ -10,7 +10,7 @@ from densecap_hf.errors import InputError
 _EVENT_OPTIONS = ("protocol", "tious", "max_proposals", "soda")
 
 
-def add_parser(subparsers: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_parser(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     summary = "score a submission as the official evaluators do"
     parser = subparsers.add_parser("score", help=summary, description=f"{summary.capitalize()}.")
     parser.add_argument("submission", metavar="SUBMISSION.json", help="in the ActivityNet challenge's format")

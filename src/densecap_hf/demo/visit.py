@@ -29,7 +29,7 @@ class Visit:
     @classmethod
     def open(
         cls, captioner: DenseCaptionPipeline, source: Path, folder: Path, limits: Limits, progress: Progress
-    ) -> "Visit":
+    ) -> Visit:
         """Read a local file. A preview, if it needs one, goes in `folder`."""
 
         def within_limit(seconds: float, stated: float | None) -> None:

@@ -63,7 +63,7 @@ class VideoFile:
             with self.path.open("rb") as file:
                 try:
                     container = av.open(file, "r", options=options, buffer_size=2**18)
-                except (av.FFmpegError, OSError):
+                except av.FFmpegError, OSError:
                     raise self.error(self._why_not_video()) from None
                 with container:
                     yield container, self._picture_stream(container)
@@ -144,7 +144,7 @@ def probe(source: Source) -> VideoInfo:
     with video_file(source) as file, file.open() as (container, stream):
         try:
             frame = next(container.decode(stream))
-        except (av.FFmpegError, StopIteration):
+        except av.FFmpegError, StopIteration:
             raise file.damage(0, None) from None
         sound = sound_stream(container)
         duration = stated_duration(container)

@@ -26,7 +26,7 @@ def thumbnails(source: Source, times: Sequence[float], height: int = 144) -> lis
     """The picture that a player shows at each time, in the order given, `height` pixels high."""
     if len(times) == 0:
         return []
-    order = np.argsort(times)
+    order = np.argsort(times).tolist()
     pictures = {}
     with video_file(source) as file:
         timeline = scan(file)

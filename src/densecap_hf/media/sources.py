@@ -60,7 +60,7 @@ def local_file(source: Source) -> Iterator[Path]:
 def _checked(path: Path, source: Source) -> Path:
     try:
         size = path.stat().st_size
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         hint = " (only http and https URLs are supported)" if "://" in str(source) else ""
         raise VideoError(f"{source}: no such file{hint}") from None
     except (OSError, ValueError) as error:

@@ -56,6 +56,7 @@ class CiderD:
         """The length, which the original counts in bigrams, and each order's Euclidean norm."""
         counts, norms = ngrams(sentence), []
         for grams in counts:
-            weights = map(self._squared_weights.get, grams, repeat(self._rare))
-            norms.append(math.sqrt(sum(map(mul, map(mul, grams.values(), grams.values()), weights))))
+            weights = map(self._squared_weights.get, grams, repeat(self._rare), strict=False)
+            squares = map(mul, grams.values(), grams.values(), strict=True)
+            norms.append(math.sqrt(math.sumprod(squares, weights)))
         return counts[1].total(), norms

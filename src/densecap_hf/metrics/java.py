@@ -118,7 +118,7 @@ class JavaProcess:
         return " ".join(self._messages.read().decode(errors="replace").split()) or "no message"
 
 
-def _read(stream: IO[bytes], chunks: "queue.SimpleQueue[bytes]") -> None:
+def _read(stream: IO[bytes], chunks: queue.SimpleQueue[bytes]) -> None:
     with stream:
         while chunk := stream.read1(2**16):  # type: ignore[attr-defined]
             chunks.put(chunk)

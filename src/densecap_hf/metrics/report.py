@@ -45,4 +45,5 @@ class Report:
             for name, value in self.summarise(times_drawn @ self.tallies).items():
                 if isinstance(value, float):
                     draws.setdefault(name, []).append(value)
-        return {name: tuple(np.percentile(values, [2.5, 97.5]).tolist()) for name, values in draws.items()}
+        bounds = {name: np.percentile(values, [2.5, 97.5]).tolist() for name, values in draws.items()}
+        return {name: (low, high) for name, (low, high) in bounds.items()}

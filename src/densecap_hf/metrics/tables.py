@@ -35,5 +35,5 @@ def _metrics(scores: Mapping[str, Any]) -> list[str]:
 
 def aligned(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in rows]
+    lines = [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)] for row in rows]
     return "\n".join("  ".join(line).rstrip() for line in lines)

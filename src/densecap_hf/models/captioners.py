@@ -39,7 +39,7 @@ class Encoded(NamedTuple):
     parts: Tensor
     real_parts: Tensor
 
-    def select(self, events: Tensor) -> "Encoded":
+    def select(self, events: Tensor) -> Encoded:
         return Encoded(*(tensor[events] for tensor in self))
 
 
@@ -109,9 +109,7 @@ class Captioner(DenseCapPreTrainedModel):
         losses = F.cross_entropy(logits.float(), labels[real], reduction="none", ignore_index=UNK)
         return CaptionerOutput(losses.mean(), losses.new_zeros(labels.shape).masked_scatter(real, -losses))
 
-    def decoder(
-        self, features: Tensor, lengths: Tensor, context: Tensor, spans: Tensor
-    ) -> "CaptionerDecoder":
+    def decoder(self, features: Tensor, lengths: Tensor, context: Tensor, spans: Tensor) -> CaptionerDecoder:
         """The events' empty captions, for `densecap_hf.decoding` to write."""
         return CaptionerDecoder(self, self.encode(features, lengths, context, spans))
 

@@ -38,7 +38,7 @@ class Grounding(nn.Module):
         self.people = People(vocab_size, feature_dim)
 
     @classmethod
-    def of(cls, vectors: Tensor, plain: dict[int, list[int]], people: People) -> "Grounding":
+    def of(cls, vectors: Tensor, plain: dict[int, list[int]], people: People) -> Grounding:
         grounding = cls(*vectors.shape)
         grounding.word_vectors.copy_((vectors / _STEP).round().clamp(-127, 127))
         for word, caption in plain.items():
