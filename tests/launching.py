@@ -72,11 +72,15 @@ def write_recipe(folder, **changes):
     return folder / "recipe.json"
 
 
-def run(recipe, *settings, options=()):
-    """The training command in this process, which it leaves as it found it."""
+def run(recipe, *settings, options=(), gpu=False):
+    """The training command in this process, which it leaves as it found it.
+
+    Tests compare its weights to the last bit, so it gets a GPU only when asked to.
+    """
     AcceleratorState._reset_state(reset_partial_state=True)
     try:
-        train.main([str(recipe), *options, *(f"--set={setting}" for setting in settings)])
+        with patch("torch.accelerator.is_available", return_value=gpu):
+            train.main([str(recipe), *options, *(f"--set={setting}" for setting in settings)])
     finally:
         AcceleratorState._reset_state(reset_partial_state=True)
 
