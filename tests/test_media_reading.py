@@ -1,5 +1,8 @@
 """One scene saved in the ways that cameras, browsers and editors save it reads the same."""
 
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import av
@@ -93,7 +96,10 @@ SAME = {
 def test_reads_like_the_clean_file(tmp_path, monkeypatch, name):
     monkeypatch.setenv("SVT_LOG", "0")
     monkeypatch.chdir(tmp_path)
-    write_video(tmp_path / name, SCENES, **SAME[name])
+    # Run as root, SVT-AV1 makes its caller's thread real-time, and a browser that inherits that hangs.
+    with ThreadPoolExecutor(1) as throwaway:
+        throwaway.submit(write_video, tmp_path / name, SCENES, **SAME[name]).result()
+    assert sys.platform != "linux" or os.sched_getscheduler(0) != os.SCHED_FIFO
     reader, samples = read_video(name)
     assert reader.edges() == pytest.approx(EDGES, abs=0.04)
     for sample, time in zip(samples, MIDDLES, strict=True):
