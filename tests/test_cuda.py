@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from launching import PARTS, run, scores, watching_gradients, write_recipe
+from launching import PARTS, SIZES, run, scores, watching_gradients, write_recipe
 from transformers import pipeline
 from videos import tiny_backbones, write_video
 
@@ -27,7 +27,8 @@ def footage(captioner):
 @pytest.mark.parametrize("options", [{}, {"select": "ranked", "top_k": 3}, {"segments": [(0, 8), (9, 17)]}])
 def test_the_shipped_checkpoint_tells_the_same_events(options):
     cpu, gpu = (pipeline("dense-video-captioning", device=device) for device in ("cpu", "cuda"))
-    expected, found = (captioner(footage(cpu), **options) for captioner in (cpu, gpu))
+    video = footage(cpu)
+    expected, found = cpu(video, **options), gpu(video, **options)
     assert len(expected) > 1
     assert found == [pytest.approx(event, abs=0.01) for event in expected]
 
@@ -43,12 +44,12 @@ def test_each_backbone_gives_the_same_features(tmp_path):
 @pytest.mark.parametrize("precision", ["no", "bf16", "fp16"])
 def test_training_resumes_and_learns_as_on_the_cpu(tmp_path, precision):
     # The devices draw different dropout masks.
-    recipe, settings = write_recipe(tmp_path), ["model.dropout=0", f"mixed_precision={precision}"]
-    run(recipe, settings[0], f"output={tmp_path / 'cpu'}")
+    recipe = write_recipe(tmp_path, model=SIZES | {"dropout": 0})
+    run(recipe, f"output={tmp_path / 'cpu'}")
     with pytest.raises(KeyboardInterrupt), watching_gradients(stop_at=22):
-        run(recipe, *settings, gpu=True)
+        run(recipe, f"mixed_precision={precision}", gpu=True)
     with watching_gradients() as remaining:
-        run(recipe, *settings, gpu=True)
+        run(recipe, f"mixed_precision={precision}", gpu=True)
     assert len(remaining) == 6 * len(PARTS) - 22 and remaining[0][0].is_cuda
     found, expected = scores(tmp_path / "model"), scores(tmp_path / "cpu")
     for part in PARTS[:6]:
